@@ -29,6 +29,7 @@ DROPPED_PROCEDURES = [
 Component = Literal[
     "tasks",
     "loads",
+    "unfit values",
     "flow rejects",
     "targets",
     "refusals",
@@ -70,6 +71,7 @@ COMPONENTS: dict[Component, _Contents] = {
         "load/framework/apply load/framework/limits load/framework/report",
         calls="MarkStaged ClearOutbox",
     ),
+    "unfit values": _Contents("load/framework/unfit"),
     "flow rejects": _Contents("load/framework/flow_rejects", fills="FlowReject"),
     "targets": _Contents("load/framework/target"),
     "refusals": _Contents("load/framework/constraints load/framework/refusals"),

@@ -44,7 +44,7 @@ def sql_environment() -> jinja2.Environment:
     environment = new_environment("sql")
     environment.filters |= {"name": quoting.sql_name, "text": quoting.sql_text, "comment": quoting.sql_comment}
     environment.filters |= {"nest": quoting.sql_indent, "sql": render_statements}
-    on_columns = (empty, names, same, row_hash, values.collated, values.differs)
+    on_columns = (empty, names, same, row_hash, values.collated, values.equals)
     environment.filters |= {each.__name__: each for each in on_columns}
     return environment
 

@@ -816,10 +816,29 @@ BEGIN
         ),
 
         row_values AS (
-            SELECT v.etl_Row, STRING_AGG(LTRIM(SUBSTRING(n.Json, 6, LEN(n.Json) - 6)) + N':' + LTRIM(SUBSTRING(j.Json, 6, LEN(j.Json) - 6)), N',') WITHIN GROUP (ORDER BY n.Position) AS Text
+            SELECT v.etl_Row, STRING_AGG(n.Json + N':' + j.Json, N',') WITHIN GROUP (ORDER BY n.Position) AS Text
             FROM #ReportedValue AS v
-            INNER JOIN (SELECT c.Position, (SELECT c.Name AS v FOR JSON PATH, WITHOUT_ARRAY_WRAPPER, INCLUDE_NULL_VALUES) AS Json FROM #LoadColumn AS c) AS n ON v.Position = n.Position
-            CROSS APPLY (SELECT (SELECT v.Value AS v FOR JSON PATH, WITHOUT_ARRAY_WRAPPER, INCLUDE_NULL_VALUES) AS Json) AS j
+            INNER JOIN (
+                SELECT c.Position, CASE
+                    WHEN c.Name IS NULL THEN N'null'
+                    WHEN c.Name COLLATE Latin1_General_BIN2 NOT LIKE N'%[^ !#-Z_a-~]%' THEN N'"' + c.Name + N'"'
+                    ELSE (
+                        SELECT LTRIM(SUBSTRING(o.Json, 6, LEN(o.Json) - 6))
+                        FROM (SELECT (SELECT c.Name AS v FOR JSON PATH, WITHOUT_ARRAY_WRAPPER) AS Json) AS o
+                    )
+                END AS Json
+                FROM #LoadColumn AS c
+            ) AS n ON v.Position = n.Position
+            CROSS APPLY (
+                SELECT CASE
+                    WHEN v.Value IS NULL THEN N'null'
+                    WHEN v.Value COLLATE Latin1_General_BIN2 NOT LIKE N'%[^ !#-Z_a-~]%' THEN N'"' + v.Value + N'"'
+                    ELSE (
+                        SELECT LTRIM(SUBSTRING(o.Json, 6, LEN(o.Json) - 6))
+                        FROM (SELECT (SELECT v.Value AS v FOR JSON PATH, WITHOUT_ARRAY_WRAPPER) AS Json) AS o
+                    )
+                END AS Json
+            ) AS j
             GROUP BY v.etl_Row
         )
 
@@ -869,6 +888,34 @@ BEGIN
 
     INSERT INTO [etl].Outbox (TaskId, RunId, EventType, Origin, RowData) VALUES (@TaskId, @RunId, 'Outcome', @Origin, @Counts);
     UPDATE [etl].TaskState SET Phase = CASE WHEN @Committed = 1 THEN 'Committed' ELSE 'Stopped' END WHERE TaskId = @TaskId;
+END;
+GO
+
+-- A source's query lists a row's values that did not fit in one text. This makes a finding of each.
+CREATE OR ALTER PROCEDURE [etl].ReadUnfitValues
+    @Verdict nvarchar(2048) OUTPUT
+AS
+BEGIN
+    SET NOCOUNT ON;
+
+    -- A masked column masks that text too.
+    IF EXISTS (SELECT 1 FROM #Finding WHERE Kind = 'Unfit' AND Value = N'xxxx')
+    BEGIN
+        SET @Verdict = N'The source has a masked column, and gave masks in place of its values. Grant the account UNMASK there.';
+        DELETE FROM #LoadRow;
+        DELETE FROM #Finding;
+    END;
+
+    INSERT INTO #Finding (etl_Row, Kind, Position, Value)
+    SELECT u.etl_Row, 'Type', c.Position, LEFT(rest.Text, CHARINDEX(NCHAR(31), rest.Text COLLATE Latin1_General_BIN2) - 1)
+    FROM #Finding AS u
+    CROSS JOIN #LoadColumn AS c
+    CROSS APPLY (SELECT CONCAT(NCHAR(31), c.Position, N'=') AS Text) AS label
+    CROSS APPLY (SELECT CHARINDEX(label.Text, u.Value COLLATE Latin1_General_BIN2) AS At) AS found
+    CROSS APPLY (SELECT SUBSTRING(u.Value, found.At + LEN(label.Text), 200) + NCHAR(31) AS Text) AS rest
+    WHERE u.Kind = 'Unfit' AND found.At > 0
+        AND NOT EXISTS (SELECT 1 FROM #Finding AS f WHERE f.etl_Row = u.etl_Row AND f.Position = c.Position);
+    DELETE FROM #Finding WHERE Kind = 'Unfit';
 END;
 GO
 

@@ -397,56 +397,48 @@ BEGIN
     SET NOCOUNT ON;
 
     -- An update may free a unique value that a new row takes, so it comes first, unless it refers to a new row.
-    IF @InsertsFirst = 0
+    DECLARE @Turn int = 0;
+    WHILE @Turn < 2
     BEGIN
-        UPDATE t SET
-            [Code] = r.[Code],
-            [Name] = r.[Name],
-            [RegionCode] = r.[RegionCode],
-            [Modified] = r.[Modified]
-        FROM #RowAction AS a
-        INNER JOIN #LoadRow AS r ON a.etl_Row = r.etl_Row
-        INNER JOIN [dw].[Customer] AS t ON r.[CustomerId] = t.[CustomerId]
-        WHERE a.etl_Row BETWEEN @First AND @Last AND a.Action = 'Update'
-        OPTION (RECOMPILE);
-        SET @Updated = ROWCOUNT_BIG();
-    END;
-
-    IF EXISTS (SELECT 1 FROM #LoadColumn WHERE IsIdentity = 1)
-        SET IDENTITY_INSERT [dw].[Customer] ON;
-    INSERT INTO [dw].[Customer] (
-        [CustomerId],
-        [Code],
-        [Name],
-        [RegionCode],
-        [Modified]
-    )
-    SELECT
-        r.[CustomerId],
-        r.[Code],
-        r.[Name],
-        r.[RegionCode],
-        r.[Modified]
-    FROM #LoadRow AS r
-    WHERE r.etl_Row BETWEEN @First AND @Last AND NOT EXISTS (SELECT 1 FROM #RowAction AS a WHERE a.etl_Row = r.etl_Row)
-    OPTION (RECOMPILE);
-    SET @Inserted = ROWCOUNT_BIG();
-    IF EXISTS (SELECT 1 FROM #LoadColumn WHERE IsIdentity = 1)
-        SET IDENTITY_INSERT [dw].[Customer] OFF;
-
-    IF @InsertsFirst = 1
-    BEGIN
-        UPDATE t SET
-            [Code] = r.[Code],
-            [Name] = r.[Name],
-            [RegionCode] = r.[RegionCode],
-            [Modified] = r.[Modified]
-        FROM #RowAction AS a
-        INNER JOIN #LoadRow AS r ON a.etl_Row = r.etl_Row
-        INNER JOIN [dw].[Customer] AS t ON r.[CustomerId] = t.[CustomerId]
-        WHERE a.etl_Row BETWEEN @First AND @Last AND a.Action = 'Update'
-        OPTION (RECOMPILE);
-        SET @Updated = ROWCOUNT_BIG();
+        IF @Turn = @InsertsFirst
+        BEGIN
+            UPDATE t SET
+                [Code] = r.[Code],
+                [Name] = r.[Name],
+                [RegionCode] = r.[RegionCode],
+                [Modified] = r.[Modified]
+            FROM #RowAction AS a
+            INNER JOIN #LoadRow AS r ON a.etl_Row = r.etl_Row
+            INNER JOIN [dw].[Customer] AS t ON r.[CustomerId] = t.[CustomerId]
+            WHERE a.etl_Row BETWEEN @First AND @Last AND a.Action = 'Update'
+            OPTION (RECOMPILE);
+            SET @Updated = ROWCOUNT_BIG();
+        END;
+        ELSE
+        BEGIN
+            IF EXISTS (SELECT 1 FROM #LoadColumn WHERE IsIdentity = 1)
+                SET IDENTITY_INSERT [dw].[Customer] ON;
+            INSERT INTO [dw].[Customer] (
+                [CustomerId],
+                [Code],
+                [Name],
+                [RegionCode],
+                [Modified]
+            )
+            SELECT
+                r.[CustomerId],
+                r.[Code],
+                r.[Name],
+                r.[RegionCode],
+                r.[Modified]
+            FROM #LoadRow AS r
+            WHERE r.etl_Row BETWEEN @First AND @Last AND NOT EXISTS (SELECT 1 FROM #RowAction AS a WHERE a.etl_Row = r.etl_Row)
+            OPTION (RECOMPILE);
+            SET @Inserted = ROWCOUNT_BIG();
+            IF EXISTS (SELECT 1 FROM #LoadColumn WHERE IsIdentity = 1)
+                SET IDENTITY_INSERT [dw].[Customer] OFF;
+        END;
+        SET @Turn = @Turn + 1;
     END;
 END;
 GO
@@ -603,26 +595,12 @@ BEGIN
             OR (COALESCE(CAST(r.[RegionCode] AS nvarchar(max)), N'') COLLATE Latin1_General_BIN2 <> s.[RegionCode])
         );
 
-        -- The source's query lists the values that did not fit in one text. A masked column masks that text too.
-        IF EXISTS (SELECT 1 FROM [etl].[Stage_LoadCustomers_Customers_5c565cb0] WHERE LEN(etl_Unfit) > 0)
-        BEGIN
-            INSERT INTO #Finding (etl_Row, Kind, Position, Value)
-            SELECT s.etl_Row, 'Type', c.Position, LEFT(rest.Text, CHARINDEX(NCHAR(31), rest.Text COLLATE Latin1_General_BIN2) - 1)
-            FROM [etl].[Stage_LoadCustomers_Customers_5c565cb0] AS s
-            CROSS JOIN #LoadColumn AS c
-            CROSS APPLY (SELECT CONCAT(NCHAR(31), c.Position, N'=') AS Text) AS label
-            CROSS APPLY (SELECT CHARINDEX(label.Text, s.etl_Unfit COLLATE Latin1_General_BIN2) AS At) AS found
-            CROSS APPLY (SELECT SUBSTRING(s.etl_Unfit, found.At + LEN(label.Text), 200) + NCHAR(31) AS Text) AS rest
-            WHERE s.etl_RunId = @StagedRunId AND LEN(s.etl_Unfit) > 0 AND found.At > 0
-                AND NOT EXISTS (SELECT 1 FROM #Finding AS f WHERE f.etl_Row = s.etl_Row AND f.Position = c.Position);
-
-            IF EXISTS (SELECT 1 FROM [etl].[Stage_LoadCustomers_Customers_5c565cb0] WHERE etl_Unfit = N'xxxx')
-            BEGIN
-                SET @Verdict = N'The source has a masked column, and gave masks in place of its values. Grant the account UNMASK there.';
-                DELETE FROM #LoadRow;
-                DELETE FROM #Finding;
-            END;
-        END;
+        -- The values that did not fit in the source's query.
+        INSERT INTO #Finding (etl_Row, Kind, Value)
+        SELECT etl_Row, 'Unfit', etl_Unfit FROM [etl].[Stage_LoadCustomers_Customers_5c565cb0]
+        WHERE etl_RunId = @StagedRunId AND LEN(etl_Unfit) > 0;
+        IF @@ROWCOUNT > 0
+            EXEC [etl].ReadUnfitValues @Verdict = @Verdict OUTPUT;
 
         DECLARE @LastRow bigint = (SELECT COALESCE(MAX(etl_Row), 0) FROM [etl].[Stage_LoadCustomers_Customers_5c565cb0]);
         EXEC [etl].AddFlowRejects @TaskKey = @TaskKey, @StagedRunId = @StagedRunId, @LastRow = @LastRow, @Read = @Read OUTPUT;
@@ -763,15 +741,12 @@ BEGIN
             SET @Doing = N'Finding the rows in the target, where their key must be unique,';
             INSERT INTO #RowAction (etl_Row, Action)
             SELECT r.etl_Row, CASE WHEN CASE
-                WHEN CAST(r.[Code] AS nvarchar(4000)) + N'.' <> CAST(t.[Code] AS nvarchar(4000)) + N'.' COLLATE Latin1_General_BIN2
-                    OR (r.[Code] IS NULL AND t.[Code] IS NOT NULL) OR (t.[Code] IS NULL AND r.[Code] IS NOT NULL) THEN 1
-                WHEN CAST(r.[Name] AS nvarchar(4000)) + N'.' <> CAST(t.[Name] AS nvarchar(4000)) + N'.' COLLATE Latin1_General_BIN2
-                    OR (r.[Name] IS NULL AND t.[Name] IS NOT NULL) OR (t.[Name] IS NULL AND r.[Name] IS NOT NULL) THEN 1
-                WHEN CAST(r.[RegionCode] AS nvarchar(4000)) <> CAST(t.[RegionCode] AS nvarchar(4000)) COLLATE Latin1_General_BIN2
-                    OR (r.[RegionCode] IS NULL AND t.[RegionCode] IS NOT NULL) OR (t.[RegionCode] IS NULL AND r.[RegionCode] IS NOT NULL) THEN 1
-                WHEN r.[Modified] <> t.[Modified]
-                    OR (r.[Modified] IS NULL AND t.[Modified] IS NOT NULL) OR (t.[Modified] IS NULL AND r.[Modified] IS NOT NULL) THEN 1
-                ELSE 0
+                WHEN (CAST(r.[Code] AS nvarchar(4000)) + N'.' = CAST(t.[Code] AS nvarchar(4000)) + N'.' COLLATE Latin1_General_BIN2 OR (r.[Code] IS NULL AND t.[Code] IS NULL))
+                    AND (CAST(r.[Name] AS nvarchar(4000)) + N'.' = CAST(t.[Name] AS nvarchar(4000)) + N'.' COLLATE Latin1_General_BIN2 OR (r.[Name] IS NULL AND t.[Name] IS NULL))
+                    AND (CAST(r.[RegionCode] AS nvarchar(4000)) = CAST(t.[RegionCode] AS nvarchar(4000)) COLLATE Latin1_General_BIN2 OR (r.[RegionCode] IS NULL AND t.[RegionCode] IS NULL))
+                    AND (r.[Modified] = t.[Modified] OR (r.[Modified] IS NULL AND t.[Modified] IS NULL))
+                    THEN 0
+                ELSE 1
             END = 1 THEN 'Update' ELSE 'Unchanged' END
             FROM #LoadRow AS r
             INNER JOIN [dw].[Customer] AS t ON r.[CustomerId] = t.[CustomerId]

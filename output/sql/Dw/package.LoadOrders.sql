@@ -54,72 +54,60 @@ BEGIN
     SET NOCOUNT ON;
 
     -- An update may free a unique value that a new row takes, so it comes first, unless it refers to a new row.
-    IF @InsertsFirst = 0
+    DECLARE @Turn int = 0;
+    WHILE @Turn < 2
     BEGIN
-        UPDATE t SET
-            [Revision] = r.[Revision],
-            [CustomerCode] = r.[CustomerCode],
-            [OrderDate] = r.[OrderDate],
-            [Quantity] = r.[Quantity],
-            [Price] = r.[Price],
-            [Country] = r.[Country],
-            [Total] = r.[Total],
-            [CustomerId] = r.[CustomerId]
-        FROM #RowAction AS a
-        INNER JOIN #LoadRow AS r ON a.etl_Row = r.etl_Row
-        INNER JOIN [dw].[PartnerOrder] AS t ON r.[OrderId] = t.[OrderId]
-        WHERE a.etl_Row BETWEEN @First AND @Last AND a.Action = 'Update'
-        OPTION (RECOMPILE);
-        SET @Updated = ROWCOUNT_BIG();
-    END;
-
-    IF EXISTS (SELECT 1 FROM #LoadColumn WHERE IsIdentity = 1)
-        SET IDENTITY_INSERT [dw].[PartnerOrder] ON;
-    INSERT INTO [dw].[PartnerOrder] (
-        [OrderId],
-        [Revision],
-        [CustomerCode],
-        [OrderDate],
-        [Quantity],
-        [Price],
-        [Country],
-        [Total],
-        [CustomerId]
-    )
-    SELECT
-        r.[OrderId],
-        r.[Revision],
-        r.[CustomerCode],
-        r.[OrderDate],
-        r.[Quantity],
-        r.[Price],
-        r.[Country],
-        r.[Total],
-        r.[CustomerId]
-    FROM #LoadRow AS r
-    WHERE r.etl_Row BETWEEN @First AND @Last AND NOT EXISTS (SELECT 1 FROM #RowAction AS a WHERE a.etl_Row = r.etl_Row)
-    OPTION (RECOMPILE);
-    SET @Inserted = ROWCOUNT_BIG();
-    IF EXISTS (SELECT 1 FROM #LoadColumn WHERE IsIdentity = 1)
-        SET IDENTITY_INSERT [dw].[PartnerOrder] OFF;
-
-    IF @InsertsFirst = 1
-    BEGIN
-        UPDATE t SET
-            [Revision] = r.[Revision],
-            [CustomerCode] = r.[CustomerCode],
-            [OrderDate] = r.[OrderDate],
-            [Quantity] = r.[Quantity],
-            [Price] = r.[Price],
-            [Country] = r.[Country],
-            [Total] = r.[Total],
-            [CustomerId] = r.[CustomerId]
-        FROM #RowAction AS a
-        INNER JOIN #LoadRow AS r ON a.etl_Row = r.etl_Row
-        INNER JOIN [dw].[PartnerOrder] AS t ON r.[OrderId] = t.[OrderId]
-        WHERE a.etl_Row BETWEEN @First AND @Last AND a.Action = 'Update'
-        OPTION (RECOMPILE);
-        SET @Updated = ROWCOUNT_BIG();
+        IF @Turn = @InsertsFirst
+        BEGIN
+            UPDATE t SET
+                [Revision] = r.[Revision],
+                [CustomerCode] = r.[CustomerCode],
+                [OrderDate] = r.[OrderDate],
+                [Quantity] = r.[Quantity],
+                [Price] = r.[Price],
+                [Country] = r.[Country],
+                [Total] = r.[Total],
+                [CustomerId] = r.[CustomerId]
+            FROM #RowAction AS a
+            INNER JOIN #LoadRow AS r ON a.etl_Row = r.etl_Row
+            INNER JOIN [dw].[PartnerOrder] AS t ON r.[OrderId] = t.[OrderId]
+            WHERE a.etl_Row BETWEEN @First AND @Last AND a.Action = 'Update'
+            OPTION (RECOMPILE);
+            SET @Updated = ROWCOUNT_BIG();
+        END;
+        ELSE
+        BEGIN
+            IF EXISTS (SELECT 1 FROM #LoadColumn WHERE IsIdentity = 1)
+                SET IDENTITY_INSERT [dw].[PartnerOrder] ON;
+            INSERT INTO [dw].[PartnerOrder] (
+                [OrderId],
+                [Revision],
+                [CustomerCode],
+                [OrderDate],
+                [Quantity],
+                [Price],
+                [Country],
+                [Total],
+                [CustomerId]
+            )
+            SELECT
+                r.[OrderId],
+                r.[Revision],
+                r.[CustomerCode],
+                r.[OrderDate],
+                r.[Quantity],
+                r.[Price],
+                r.[Country],
+                r.[Total],
+                r.[CustomerId]
+            FROM #LoadRow AS r
+            WHERE r.etl_Row BETWEEN @First AND @Last AND NOT EXISTS (SELECT 1 FROM #RowAction AS a WHERE a.etl_Row = r.etl_Row)
+            OPTION (RECOMPILE);
+            SET @Inserted = ROWCOUNT_BIG();
+            IF EXISTS (SELECT 1 FROM #LoadColumn WHERE IsIdentity = 1)
+                SET IDENTITY_INSERT [dw].[PartnerOrder] OFF;
+        END;
+        SET @Turn = @Turn + 1;
     END;
 END;
 GO
@@ -502,42 +490,15 @@ BEGIN
         DROP TABLE #Value1;
 
         SET @Doing = N'Rule IsoCountry';
-        INSERT INTO #Finding (etl_Row, Kind, Position, RuleNumber, Outcome, RuleName, Value, Message)
+        INSERT INTO #Finding (etl_Row, Kind, RuleNumber, Position, Outcome, RuleName, Value, Message)
         SELECT
-            r.etl_Row, 'Rule', 7, 3, 'correct', N'IsoCountry', NULL,
+            r.etl_Row, 'Rule', 3, 7, 'correct', N'IsoCountry', NULL,
             N'The row does not meet the condition Country <> ''UK''.'
         FROM #LoadRow AS r
         WHERE NOT (Country <> 'UK');
 
-        SELECT r.etl_Row, CAST(N'GB' AS nvarchar(max)) AS etl_7
-        INTO #Value2
-        FROM #LoadRow AS r
-        WHERE EXISTS (SELECT 1 FROM #Finding AS f WHERE f.etl_Row = r.etl_Row AND f.RuleNumber = 3);
-
-        UPDATE r SET
-            [Country] = CASE WHEN LEN(CAST(v.etl_7 AS char(2))) = LEN(v.etl_7) THEN SUBSTRING(v.etl_7, 1, 2) END
-        FROM #LoadRow AS r
-        CROSS JOIN #Value2 AS v
-        WHERE r.etl_Row = v.etl_Row;
-
-        INSERT INTO #Finding (etl_Row, Kind, Position, Value)
-        SELECT r.etl_Row, 'Type', c.Position, c.Value
-        FROM #LoadRow AS r
-        INNER JOIN #Value2 AS v ON r.etl_Row = v.etl_Row
-        CROSS APPLY (
-            VALUES
-                (7, CASE
-                    WHEN COALESCE(CAST(r.[Country] AS nvarchar(max)), N'') COLLATE Latin1_General_BIN2 <> CONVERT(nvarchar(max), v.etl_7, CASE
-                            WHEN DATALENGTH(v.etl_7) IN (4, 8) AND CONVERT(nvarchar(max), v.etl_7) COLLATE Latin1_General_BIN2 LIKE N'%.__' THEN 2 ELSE 126
-                        END)
-                        THEN CONVERT(nvarchar(max), v.etl_7, CASE
-                            WHEN DATALENGTH(v.etl_7) IN (4, 8) AND CONVERT(nvarchar(max), v.etl_7) COLLATE Latin1_General_BIN2 LIKE N'%.__' THEN 2 ELSE 126
-                        END) COLLATE DATABASE_DEFAULT
-                END)
-        ) AS c (Position, Value)
-        WHERE c.Value IS NOT NULL
-            AND NOT EXISTS (SELECT 1 FROM #Finding AS f WHERE f.etl_Row = r.etl_Row AND f.Kind = 'Type' AND f.Position = c.Position);
-        DROP TABLE #Value2;
+        UPDATE #LoadRow SET [Country] = CAST(N'GB' AS char(2))
+        WHERE etl_Row IN (SELECT f.etl_Row FROM #Finding AS f WHERE f.RuleNumber = 3);
 
         -- As with a foreign key, a NULL is not looked up.
         SET @Doing = N'Lookup Customer';
@@ -548,30 +509,24 @@ BEGIN
         FROM #LoadRow AS r
         WHERE r.etl_Found1 IS NULL AND r.[CustomerCode] IS NOT NULL;
 
-        SET @Doing = N'Rule PositiveQuantity';
-        INSERT INTO #Finding (etl_Row, Kind, Position, RuleNumber, Outcome, RuleName, Value, Message)
-        SELECT
-            r.etl_Row, 'Rule', 5, 2, 'reject', N'PositiveQuantity', NULL,
-            N'An order needs at least one item.'
+        SET @Doing = N'Rule PositiveQuantity, UsualPrice, NoTestOrders';
+        INSERT INTO #Finding (etl_Row, Kind, RuleNumber, Position, Outcome, RuleName, Value, Message)
+        SELECT r.etl_Row, 'Rule', c.etl_Number, c.etl_Position, c.etl_Outcome, c.etl_Name, c.etl_Value, c.etl_Message
         FROM #LoadRow AS r
-        WHERE NOT (Quantity > 0);
-
-        SET @Doing = N'Rule UsualPrice';
-        INSERT INTO #Finding (etl_Row, Kind, Position, RuleNumber, Outcome, RuleName, Value, Message)
-        SELECT
-            r.etl_Row, 'Rule', 6, 4, 'flag', N'UsualPrice', NULL,
-            N'The price is unusually high.'
-        FROM #LoadRow AS r
-        WHERE NOT (Price < 1000);
-
-        SET @Doing = N'Rule NoTestOrders';
-        INSERT INTO #Finding (etl_Row, Kind, Position, RuleNumber, Outcome, RuleName, Value, Message)
-        SELECT
-            r.etl_Row, 'Rule', 3, 5, 'stop', N'NoTestOrders', NULL,
-            N'The partner sent a test file.'
-        FROM #LoadRow AS r
-        WHERE NOT (CustomerCode <> 'TEST')
-            AND NOT EXISTS (SELECT 1 FROM #Finding AS f WHERE f.etl_Row = r.etl_Row AND f.RuleNumber = 5);
+        CROSS APPLY (
+            VALUES
+                (CASE WHEN NOT (Quantity > 0) THEN 2 END, 5, 'reject', N'PositiveQuantity', NULL,
+                    N'An order needs at least one item.'),
+                (CASE WHEN NOT (Price < 1000) THEN 4 END, 6, 'flag', N'UsualPrice', NULL,
+                    N'The price is unusually high.'),
+                (CASE WHEN NOT (CustomerCode <> 'TEST') THEN 5 END, 3, 'stop', N'NoTestOrders', NULL,
+                    N'The partner sent a test file.')
+        ) AS c (etl_Number, etl_Position, etl_Outcome, etl_Name, etl_Value, etl_Message)
+        WHERE c.etl_Number IS NOT NULL AND NOT (
+            (Quantity > 0)
+            AND (Price < 1000)
+            AND (CustomerCode <> 'TEST')
+        );
 
         -- Missing values.
         INSERT INTO #Finding (etl_Row, Kind, Position)
@@ -630,23 +585,16 @@ BEGIN
             SET @Doing = N'Finding the rows in the target, where their key must be unique,';
             INSERT INTO #RowAction (etl_Row, Action)
             SELECT r.etl_Row, CASE WHEN CASE
-                WHEN r.[Revision] <> t.[Revision]
-                    OR (r.[Revision] IS NULL AND t.[Revision] IS NOT NULL) OR (t.[Revision] IS NULL AND r.[Revision] IS NOT NULL) THEN 1
-                WHEN CAST(r.[CustomerCode] AS nvarchar(4000)) + N'.' <> CAST(t.[CustomerCode] AS nvarchar(4000)) + N'.' COLLATE Latin1_General_BIN2
-                    OR (r.[CustomerCode] IS NULL AND t.[CustomerCode] IS NOT NULL) OR (t.[CustomerCode] IS NULL AND r.[CustomerCode] IS NOT NULL) THEN 1
-                WHEN r.[OrderDate] <> t.[OrderDate]
-                    OR (r.[OrderDate] IS NULL AND t.[OrderDate] IS NOT NULL) OR (t.[OrderDate] IS NULL AND r.[OrderDate] IS NOT NULL) THEN 1
-                WHEN r.[Quantity] <> t.[Quantity]
-                    OR (r.[Quantity] IS NULL AND t.[Quantity] IS NOT NULL) OR (t.[Quantity] IS NULL AND r.[Quantity] IS NOT NULL) THEN 1
-                WHEN r.[Price] <> t.[Price]
-                    OR (r.[Price] IS NULL AND t.[Price] IS NOT NULL) OR (t.[Price] IS NULL AND r.[Price] IS NOT NULL) THEN 1
-                WHEN CAST(r.[Country] AS nvarchar(4000)) <> CAST(t.[Country] AS nvarchar(4000)) COLLATE Latin1_General_BIN2
-                    OR (r.[Country] IS NULL AND t.[Country] IS NOT NULL) OR (t.[Country] IS NULL AND r.[Country] IS NOT NULL) THEN 1
-                WHEN r.[Total] <> t.[Total]
-                    OR (r.[Total] IS NULL AND t.[Total] IS NOT NULL) OR (t.[Total] IS NULL AND r.[Total] IS NOT NULL) THEN 1
-                WHEN r.[CustomerId] <> t.[CustomerId]
-                    OR (r.[CustomerId] IS NULL AND t.[CustomerId] IS NOT NULL) OR (t.[CustomerId] IS NULL AND r.[CustomerId] IS NOT NULL) THEN 1
-                ELSE 0
+                WHEN (r.[Revision] = t.[Revision] OR (r.[Revision] IS NULL AND t.[Revision] IS NULL))
+                    AND (CAST(r.[CustomerCode] AS nvarchar(4000)) + N'.' = CAST(t.[CustomerCode] AS nvarchar(4000)) + N'.' COLLATE Latin1_General_BIN2 OR (r.[CustomerCode] IS NULL AND t.[CustomerCode] IS NULL))
+                    AND (r.[OrderDate] = t.[OrderDate] OR (r.[OrderDate] IS NULL AND t.[OrderDate] IS NULL))
+                    AND (r.[Quantity] = t.[Quantity] OR (r.[Quantity] IS NULL AND t.[Quantity] IS NULL))
+                    AND (r.[Price] = t.[Price] OR (r.[Price] IS NULL AND t.[Price] IS NULL))
+                    AND (CAST(r.[Country] AS nvarchar(4000)) = CAST(t.[Country] AS nvarchar(4000)) COLLATE Latin1_General_BIN2 OR (r.[Country] IS NULL AND t.[Country] IS NULL))
+                    AND (r.[Total] = t.[Total] OR (r.[Total] IS NULL AND t.[Total] IS NULL))
+                    AND (r.[CustomerId] = t.[CustomerId] OR (r.[CustomerId] IS NULL AND t.[CustomerId] IS NULL))
+                    THEN 0
+                ELSE 1
             END = 1 THEN 'Update' ELSE 'Unchanged' END
             FROM #LoadRow AS r
             INNER JOIN [dw].[PartnerOrder] AS t ON r.[OrderId] = t.[OrderId]

@@ -185,26 +185,12 @@ BEGIN
         IF ROWCOUNT_BIG() <> @Read
             THROW 51201, N'The staging table does not hold the rows that were read. Call DiscardStaging, then run the package again.', 1;
 
-        -- The source's query lists the values that did not fit in one text. A masked column masks that text too.
-        IF EXISTS (SELECT 1 FROM [etl].[Stage_LoadWellReadings_Readings_a70cc54c] WHERE LEN(etl_Unfit) > 0)
-        BEGIN
-            INSERT INTO #Finding (etl_Row, Kind, Position, Value)
-            SELECT s.etl_Row, 'Type', c.Position, LEFT(rest.Text, CHARINDEX(NCHAR(31), rest.Text COLLATE Latin1_General_BIN2) - 1)
-            FROM [etl].[Stage_LoadWellReadings_Readings_a70cc54c] AS s
-            CROSS JOIN #LoadColumn AS c
-            CROSS APPLY (SELECT CONCAT(NCHAR(31), c.Position, N'=') AS Text) AS label
-            CROSS APPLY (SELECT CHARINDEX(label.Text, s.etl_Unfit COLLATE Latin1_General_BIN2) AS At) AS found
-            CROSS APPLY (SELECT SUBSTRING(s.etl_Unfit, found.At + LEN(label.Text), 200) + NCHAR(31) AS Text) AS rest
-            WHERE s.etl_RunId = @StagedRunId AND LEN(s.etl_Unfit) > 0 AND found.At > 0
-                AND NOT EXISTS (SELECT 1 FROM #Finding AS f WHERE f.etl_Row = s.etl_Row AND f.Position = c.Position);
-
-            IF EXISTS (SELECT 1 FROM [etl].[Stage_LoadWellReadings_Readings_a70cc54c] WHERE etl_Unfit = N'xxxx')
-            BEGIN
-                SET @Verdict = N'The source has a masked column, and gave masks in place of its values. Grant the account UNMASK there.';
-                DELETE FROM #LoadRow;
-                DELETE FROM #Finding;
-            END;
-        END;
+        -- The values that did not fit in the source's query.
+        INSERT INTO #Finding (etl_Row, Kind, Value)
+        SELECT etl_Row, 'Unfit', etl_Unfit FROM [etl].[Stage_LoadWellReadings_Readings_a70cc54c]
+        WHERE etl_RunId = @StagedRunId AND LEN(etl_Unfit) > 0;
+        IF @@ROWCOUNT > 0
+            EXEC [etl].ReadUnfitValues @Verdict = @Verdict OUTPUT;
 
         DECLARE @LastRow bigint = (SELECT COALESCE(MAX(etl_Row), 0) FROM [etl].[Stage_LoadWellReadings_Readings_a70cc54c]);
         EXEC [etl].AddFlowRejects @TaskKey = @TaskKey, @StagedRunId = @StagedRunId, @LastRow = @LastRow, @Read = @Read OUTPUT;
@@ -375,9 +361,9 @@ BEGIN
             SET @At1 = (SELECT TOP (1) etl_at FROM #Suspect1 WHERE etl_at > @End1 ORDER BY etl_at);
         END;
 
-        INSERT INTO #Finding (etl_Row, Kind, Position, RuleNumber, Outcome, RuleName, Value, Message)
+        INSERT INTO #Finding (etl_Row, Kind, RuleNumber, Position, Outcome, RuleName, Value, Message)
         SELECT
-            r.etl_Row, 'Rule', 3, 1, 'reject', N'VolumeNeverFalls', NULL,
+            r.etl_Row, 'Rule', 1, 3, 'reject', N'VolumeNeverFalls', NULL,
             N'A well''s cumulative volume cannot fall.'
         FROM #Series1 AS r
         LEFT JOIN (
@@ -398,9 +384,9 @@ BEGIN
             SET @Doing = N'Finding the rows in the target, where their key must be unique,';
             INSERT INTO #RowAction (etl_Row, Action)
             SELECT r.etl_Row, CASE WHEN CASE
-                WHEN r.[CumulativeVolume] <> t.[CumulativeVolume]
-                    OR (r.[CumulativeVolume] IS NULL AND t.[CumulativeVolume] IS NOT NULL) OR (t.[CumulativeVolume] IS NULL AND r.[CumulativeVolume] IS NOT NULL) THEN 1
-                ELSE 0
+                WHEN (r.[CumulativeVolume] = t.[CumulativeVolume] OR (r.[CumulativeVolume] IS NULL AND t.[CumulativeVolume] IS NULL))
+                    THEN 0
+                ELSE 1
             END = 1 THEN 'Discard' ELSE 'Unchanged' END
             FROM #LoadRow AS r
             INNER JOIN [dw].[WellReading] AS t ON r.[WellId] = t.[WellId] AND r.[ReadOn] = t.[ReadOn]

@@ -149,26 +149,12 @@ BEGIN
             OR (COALESCE(CAST(r.[Iban] AS nvarchar(max)), N'') COLLATE Latin1_General_BIN2 <> s.[Iban])
         );
 
-        -- The source's query lists the values that did not fit in one text. A masked column masks that text too.
-        IF EXISTS (SELECT 1 FROM [etl].[Stage_SendRefunds_Refunds_aaafdc64] WHERE LEN(etl_Unfit) > 0)
-        BEGIN
-            INSERT INTO #Finding (etl_Row, Kind, Position, Value)
-            SELECT s.etl_Row, 'Type', c.Position, LEFT(rest.Text, CHARINDEX(NCHAR(31), rest.Text COLLATE Latin1_General_BIN2) - 1)
-            FROM [etl].[Stage_SendRefunds_Refunds_aaafdc64] AS s
-            CROSS JOIN #LoadColumn AS c
-            CROSS APPLY (SELECT CONCAT(NCHAR(31), c.Position, N'=') AS Text) AS label
-            CROSS APPLY (SELECT CHARINDEX(label.Text, s.etl_Unfit COLLATE Latin1_General_BIN2) AS At) AS found
-            CROSS APPLY (SELECT SUBSTRING(s.etl_Unfit, found.At + LEN(label.Text), 200) + NCHAR(31) AS Text) AS rest
-            WHERE s.etl_RunId = @StagedRunId AND LEN(s.etl_Unfit) > 0 AND found.At > 0
-                AND NOT EXISTS (SELECT 1 FROM #Finding AS f WHERE f.etl_Row = s.etl_Row AND f.Position = c.Position);
-
-            IF EXISTS (SELECT 1 FROM [etl].[Stage_SendRefunds_Refunds_aaafdc64] WHERE etl_Unfit = N'xxxx')
-            BEGIN
-                SET @Verdict = N'The source has a masked column, and gave masks in place of its values. Grant the account UNMASK there.';
-                DELETE FROM #LoadRow;
-                DELETE FROM #Finding;
-            END;
-        END;
+        -- The values that did not fit in the source's query.
+        INSERT INTO #Finding (etl_Row, Kind, Value)
+        SELECT etl_Row, 'Unfit', etl_Unfit FROM [etl].[Stage_SendRefunds_Refunds_aaafdc64]
+        WHERE etl_RunId = @StagedRunId AND LEN(etl_Unfit) > 0;
+        IF @@ROWCOUNT > 0
+            EXEC [etl].ReadUnfitValues @Verdict = @Verdict OUTPUT;
 
         DECLARE @LastRow bigint = (SELECT COALESCE(MAX(etl_Row), 0) FROM [etl].[Stage_SendRefunds_Refunds_aaafdc64]);
         EXEC [etl].AddFlowRejects @TaskKey = @TaskKey, @StagedRunId = @StagedRunId, @LastRow = @LastRow, @Read = @Read OUTPUT;

@@ -7,19 +7,33 @@ every rule that rejects or stops.
 
 import itertools
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from etlgen.plan.load.assignment import Assignment, NewValue, computed
+from etlgen.plan.load import values
+from etlgen.plan.load.assignment import Assignment, NewValue, computed, constant
+from etlgen.plan.load.comparisons import only_compares
 from etlgen.plan.load.convert import Workings
 from etlgen.plan.load.folding import case
 from etlgen.plan.load.layout import Field, Layout
 from etlgen.plan.load.lookups import LookupPlan, Lookups, look_up
 from etlgen.plan.load.modes.base import ModeTraits
-from etlgen.plan.load.parse import parse
 from etlgen.plan.load.series import SeriesRows
 from etlgen.plan.load.statement import Statement, statement
-from etlgen.quoting import sql_text
 from etlgen.spec.columns import Rule
 from etlgen.tsql.queries import without_comments
+
+
+class RuleTest(NamedTuple):
+    """A rule's condition, and the finding for a row that fails it."""
+
+    rule: Rule
+    number: int
+    expect: str
+    position: int
+    value: str
+    """An expression. A value that was read is added later, from the staging table."""
+    message: str
+    is_repeat: bool
 
 
 class Checks:
@@ -34,6 +48,7 @@ class Checks:
         needed = [*layout.identity, *layout.group, *tested]
         self.computes_first = not all(field.staged_type for field in needed)
         """Whether a looked-up or derived column decides which rows go on. If not, only those that do are worked out."""
+        self.tested: set[str] = set()
 
     def before_settling(self) -> list[Statement]:
         return self._in_own_style(self._compute(None) if self.computes_first else [])
@@ -69,18 +84,15 @@ class Checks:
         corrections = [(rule, layout[rule.column]) for rule in rules if rule.otherwise == "correct" and rule.column]
         changed = {field.position for _, field in corrections}
         changed |= {field.position for _, fields in self._dependants(set(changed)) for field in fields}
-        for rule in rules:
-            if rule.otherwise == "stop" and any(f.position in changed for f in layout.used_in(rule.expect)):
-                yield from self._apply(rule)
+        stops = [rule for rule in rules if rule.otherwise == "stop"]
+        yield from self._apply_all([r for r in stops if any(f.position in changed for f in layout.used_in(r.expect))])
         for rule, field in corrections:
             yield from self._apply(rule)
             yield from self._compute({field.position})
 
         yield from (each.find_unmatched() for each in self.lookups if each.lookup.otherwise != "default")
         judgements = [rule for rule in rules if rule.otherwise != "correct"]
-        for rule in judgements:
-            if not rule.series:
-                yield from self._apply(rule)
+        yield from self._apply_all([rule for rule in judgements if not rule.series])
         for are_read in (True, False):
             if required := [f for f in layout.fields if not f.column.nullable and bool(f.staged_type) == are_read]:
                 yield statement("rules.find_missing", layout, fields=required, are_read=are_read)
@@ -116,23 +128,53 @@ class Checks:
                     "rules.derive", self.layout, field=field, expression=value.expression, assignment=assignment
                 )
 
-    def _apply(self, rule: Rule) -> Iterator[Statement]:
+    def _apply_all(self, rules: list[Rule]) -> Iterator[Statement]:
+        """For rules that change no row. Those that only compare share one scan."""
+        together = [rule for rule in rules if not rule.series and only_compares(rule.expect, self.layout)]
+        if len(together) > 1:
+            yield statement("rules.test_together", self.layout, checks=[self._test(rule) for rule in together])
+            rules = [rule for rule in rules if rule not in together]
+        for rule in rules:
+            yield from self._apply(rule)
+
+    def _test(self, rule: Rule) -> RuleTest:
         layout, expect = self.layout, without_comments(rule.expect)
         as_typed = " ".join(expect.split()).replace("@p_", "@")
         message = rule.message or f"The row does not meet the condition {as_typed}."
         used = layout.used_in(expect)
         field = layout[rule.column] if rule.column else used[0] if len(used) == 1 else None
-        correction = _correction(rule, field) if field and rule.otherwise == "correct" else None
+        value = values.collated(layout.shown("r", field), field.type) if field and not field.staged_type else "NULL"
+        is_repeat = rule.rule in self.tested
+        self.tested.add(rule.rule)
+        position = field.position if field else 0
+        return RuleTest(rule, self.numbers[rule.rule], expect, position, value, message, is_repeat)
+
+    def _apply(self, rule: Rule) -> Iterator[Statement]:
+        layout, check = self.layout, self._test(rule)
+        correction = _correction(rule, layout[rule.column]) if rule.column and rule.otherwise == "correct" else None
         series = rule.series and SeriesRows(layout, rule, rule.series, next(self.table_numbers))
         if series:
-            expect = series.rewrite(expect)
+            check = check._replace(expect=series.rewrite(check.expect))
             correction = correction and correction._replace(expression=series.rewrite(correction.expression))
-            yield from self._follow(series, rule, expect, correction)
-        common = {"rule": rule, "number": self.numbers[rule.rule], "field": field, "series": series}
-        yield statement("rules.test", layout, **common, expect=expect, message=message)
-        if correction:
+            yield from self._follow(series, rule, check.expect, correction)
+        yield statement("rules.test", layout, check=check, series=series)
+        if not correction:
+            return
+        common = {"number": check.number, "field": correction.field}
+        if correction.is_sure:
+            yield statement("rules.correct_to_constant", layout, **common, constant=correction.expression)
+        else:
             assignment = Assignment(next(self.table_numbers), [correction])
-            yield statement("rules.correct", layout, **common, expression=correction.expression, assignment=assignment)
+            expression = correction.expression
+            yield statement(
+                "rules.correct",
+                layout,
+                **common,
+                rule=rule,
+                expression=expression,
+                assignment=assignment,
+                series=series,
+            )
 
     def _follow(self, series: SeriesRows, rule: Rule, expect: str, correction: NewValue | None) -> Iterator[Statement]:
         """Have each row meet the previous one as that will be loaded."""
@@ -157,7 +199,4 @@ class Checks:
 
 
 def _correction(rule: Rule, field: Field) -> NewValue:
-    if rule.expression:
-        return computed(field, without_comments(rule.expression))
-    text = f"CAST({sql_text(rule.value)} AS nvarchar(max))"
-    return NewValue(field, text, lambda given, bind: parse(given, field.type, None, bind))
+    return computed(field, without_comments(rule.expression)) if rule.expression else constant(field, rule.value or "")

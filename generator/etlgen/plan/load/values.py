@@ -64,19 +64,19 @@ def collated(text: str, sql_type: SqlType) -> str:
     return f"{text} COLLATE DATABASE_DEFAULT" if sql_type.family == "text" else text
 
 
-def differs(ours: str, theirs: str, sql_type: SqlType) -> str:
-    """The condition that anything at all differs between two values, neither of which is NULL."""
+def equals(ours: str, theirs: str, sql_type: SqlType) -> str:
+    """The condition that nothing at all differs between two values, neither of which is NULL."""
     if sql_type.name == "datetimeoffset":
-        return " <> ".join(as_text(f"CAST({value} AS datetimeoffset)", sql_type) for value in (ours, theirs))
+        return " = ".join(as_text(f"CAST({value} AS datetimeoffset)", sql_type) for value in (ours, theirs))
     if sql_type.family == "text" or sql_type.name == "xml":
         is_short = (limited_length(sql_type) or 4000) < 4000  # A large type is slow to compare.
         end = "" if sql_type.name in ("char", "nchar") else " + N'.'"  # So that spaces at the end count.
         both = (f"CAST({value} AS nvarchar({4000 if is_short else 'max'})){end}" for value in (ours, theirs))
-        return f"{' <> '.join(both)} {BINARY}"
+        return f"{' = '.join(both)} {BINARY}"
     if sql_type.family == "binary" or sql_type.name in CLR_TYPES:
         ours, theirs = f"CAST({ours} AS varbinary(max))", f"CAST({theirs} AS varbinary(max))"
-        return f"{ours} <> {theirs} OR DATALENGTH({ours}) <> DATALENGTH({theirs})"
-    return f"{ours} <> {theirs}"
+        return f"({ours} = {theirs} AND DATALENGTH({ours}) = DATALENGTH({theirs}))"
+    return f"{ours} = {theirs}"
 
 
 def row_hash(values: Iterable[tuple[str, SqlType]]) -> str:

@@ -101,7 +101,10 @@ class DatabaseRows(Source):
         return []
 
     def find_faults(self) -> list[Statement]:
-        macros = ["find_unfit_values"] * (query.UNFIT in self.stage.columns)
+        macros = []
+        if query.UNFIT in self.stage.columns:
+            self.ctx.use(self.task.target.connection, "unfit values")
+            macros.append("find_unfit_values")
         macros += ["set_keys_aside"] * bool(self.task.watermark and self.task.deletes)
         if self._has_flow_rejects:
             self.ctx.use(self.task.target.connection, "flow rejects")

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from etlgen.drift.loss import loss, written_loss
+from etlgen.sqltypes import parse_type
 from tests.importer.helpers import etlgen
 from tests.spec.helpers import load, write
 
@@ -91,3 +93,9 @@ def test_source_type_says_that_the_source_is_known_to_be_looser(tmp_path):
 def test_a_query_is_not_passed_as_checked(tmp_path):
     _, (found,) = drift(tmp_path, "Erp", source="{connection: Erp, query: SELECT * FROM Item}")
     assert found["code"] == "not-checked"
+
+
+@pytest.mark.parametrize("target", ["datetime2(3)", "datetime2(7)", "datetimeoffset(7)"])
+def test_a_datetime_can_be_read_as_a_finer_type_but_not_written_to_one(target):
+    types = parse_type("datetime"), parse_type(target)
+    assert loss(*types) is None and "thirds" in written_loss(*types)

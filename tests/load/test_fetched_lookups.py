@@ -88,6 +88,20 @@ def test_values_are_read_exactly_and_held_rows_load_once_mended(night):
     assert (cents(night, "Marked"), len(events(night, "Rejected"))) == ([*PRICED, (3, 20)], 3)
 
 
+def test_a_datetime_finds_the_version_that_starts_at_it(site):
+    """Only SQL Server can fail this: Babelfish keeps a datetime as whole milliseconds."""
+    setup = """
+    CREATE TABLE dbo.Sale (Id int, Sku varchar(5), At datetime);
+    CREATE TABLE dbo.Price (Sku varchar(5), Cents int, Label varchar(9), Live bit, Since datetime, Until datetime);
+    INSERT INTO dbo.Price VALUES
+        ('A', 10, 'saw', 1, '2026-01-01T00:00:00.003', '2026-02-01T00:00:00.007'),
+        ('A', 11, 'saw', 1, '2026-02-01T00:00:00.007', NULL);
+    INSERT INTO dbo.Sale VALUES (1, 'A', '2026-01-01T00:00:00.003'), (2, 'A', '2026-02-01T00:00:00.007');
+    """
+    night = site(specs(package("Night", SALES.replace("datetime2(0)", "datetime") + LOOKUP)), setup={"Erp": setup})
+    assert night.run("Night").succeeded and cents(night) == PRICED
+
+
 def test_a_restart_sees_the_mended_reference_and_leftover_rows_a_fresh_one(night):
     erp = night.db["Erp"]
     erp.execute("UPDATE dbo.Price SET Live = 1")

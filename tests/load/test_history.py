@@ -54,6 +54,16 @@ def test_versions_late_versions_and_overwritten_values(job):
     assert load.rows() == before
 
 
+def test_versions_that_start_at_a_datetime_are_known_again(job):
+    """Only SQL Server can fail this: Babelfish keeps a datetime as whole milliseconds."""
+    load = job(TASK.replace("type: date ", "type: datetime ") % "")
+    first, second = ("a", "Bonn", "1", "2026-01-01T00:00:00.003"), ("a", "Kiel", "1", "2026-01-02T00:00:00.007")
+    load.run([first, second])
+    assert load.run([first, ("a", "Hof", *second[2:])]).counts == {"read": 2, "updated": 1, "unchanged": 1}
+    assert load.run([("a", "Ulm", *second[2:])]).counts == {"read": 1, "updated": 1}
+    assert [row[1] for row in load.rows(VERSIONS)] == ["Bonn", "Ulm"]
+
+
 def test_surrogates_follow_the_source_and_then_the_time(job):
     load = job(TASK % "")
     load.run(

@@ -257,6 +257,7 @@ def test_an_identity_column_takes_the_values_of_the_spec_if_that_names_it(job, c
         ("bigint", "float", True),
         ("time(0)", "datetime2(0)", True),
         ("datetime", "datetime2(3)", True),
+        ("datetime", "datetime2(7)", True),
         ("varchar(5)", "char(5)", True),
         ("varbinary(5)", "binary(5)", True),
         ("int", "float", False),

@@ -52,6 +52,16 @@ def test_the_overlap_catches_a_late_commit(job, sql_type):
     assert load.state("Watermark").startswith("2020-02-03 12:00:00")
 
 
+@pytest.mark.parametrize("sql_type", ["datetime", "datetime2(3)"])
+def test_the_newest_row_of_a_datetime_column_is_read_whatever_its_millisecond(job, sql_type):
+    """Only SQL Server can fail this: Babelfish keeps a datetime as whole milliseconds."""
+    load = marked(job, sql_type)
+    load.execute("DROP TABLE dw.S$; CREATE TABLE dw.S$ (Id int, N int, Changed datetime)")
+    for number, fraction in enumerate(["003", "007", "010"], start=1):
+        add(load, f"({number}, 1, '2020-02-03T10:00:00.{fraction}')")
+        assert load.run().counts["inserted"] == 1
+
+
 def test_a_date_mark_reads_its_day_and_the_one_before_again(job):
     load = marked(job, "date")
     add(load, "(1, 1, '0001-01-01')")

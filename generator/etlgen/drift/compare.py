@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from etlgen.diagnostics import Diagnostic, EtlgenError, Location
-from etlgen.drift.loss import loss
+from etlgen.drift.loss import loss, written_loss
 from etlgen.drift.own_columns import ALTER_IT, own_column_breaks
 from etlgen.drift.parameters import with_samples
 from etlgen.drift.procedures import procedure_result
@@ -156,7 +156,9 @@ class _Load:
             yield Diagnostic.warning(at, "not-checked", f"{subject} is computed, and a script does not give its type.")
         elif theirs != ours and (is_written or not theirs or actual.widened(theirs) != ours):
             change = f"{subject} is {theirs or actual.declared}, but the spec says {ours}"
-            lost = "it cannot be carried" if not theirs else loss(ours, theirs) if is_written else loss(theirs, ours)
+            lost: str | None = "it cannot be carried"
+            if theirs:
+                lost = written_loss(ours, theirs) if is_written else loss(theirs, ours)
             if lost:
                 yield self.breaks(at, "changed-type", f"{change}: {lost}.", hint)
             else:

@@ -35,6 +35,12 @@ def loss(source: SqlType, target: SqlType) -> str | None:
     return None if source == target else "that is another kind of value"
 
 
+def written_loss(column: SqlType, target: SqlType) -> str | None:
+    """The same for a load's write. Its read takes a datetime to the millisecond, but this gets the stored value."""
+    thirds = column.name == "datetime" != target.name
+    return loss(column, target) or ("its thirds of ten milliseconds do not fit" if thirds else None)
+
+
 def _span(number: SqlType) -> tuple[int, int, int]:
     """The least and the greatest whole part, and the decimals."""
     if number.name in INTEGER_RANGES:

@@ -115,6 +115,8 @@ class LookupPlan:
         found = [f"{alias}.{key} = {values.collated(value_of(field), field.type)}" for key, field in self.keys.items()]
         if self.time:
             time, start, end = value_of(self.time), f"{alias}.etl_from", f"{alias}.etl_to"
+            if self.time.type.name == "datetime" and self.reference.has_milliseconds:
+                time = f"CAST({time} AS datetime2(3))"  # Or its .007 would count as .00666..., before such a bound.
             found += [
                 f"({start} <= {time} OR ({start} IS NULL AND {time} IS NOT NULL))",
                 f"({end} > {time} OR {end} IS NULL)",

@@ -47,6 +47,8 @@ class Reference:
     unread: dict[int, str] = field(default_factory=dict)
     """By the position of an added column: the text of a value that did not fit on its way here, or NULL."""
     fetch: Fetch | None = None
+    has_milliseconds: bool = False
+    """Whether a datetime among its bounds has become the millisecond that people see, as it does in our own reads."""
 
     @property
     def columns(self) -> list[str]:
@@ -133,6 +135,7 @@ def _fetched(ctx: TaskContext, layout: Layout, lookup: Lookup, number: int) -> R
             layout[c.name].position: fault.text for c, fault in zip(lookup.add, faults[first_added:], strict=False)
         },
         fetch=Fetch(number, read, name, stage.columns),
+        has_milliseconds=is_sql_server,
     )
 
 

@@ -116,7 +116,8 @@ class TimeMark(Mark):
         return super().high(column)[0], f"{column} <= {self.now()}"
 
     def _is_within(self, column: str) -> str:
-        return block("(", f"{super()._is_within(column)}\nOR {column} > {self.now()}", ")")
+        """Uncast, a datetime's .003 counts as .00333... without end, which lies above the bound that was made of it."""
+        return block("(", f"{super()._is_within(self.value(column))}\nOR {column} > {self.now()}", ")")
 
     def now(self) -> str:
         """The column may hold local time or UTC. The earlier clock is safe for both."""

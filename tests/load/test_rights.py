@@ -54,3 +54,17 @@ def test_an_account_that_gets_masks_loads_nothing(job, database, column):
         load.execute("GRANT UNMASK TO Loader$")
         loader.execute(apply)
     assert load.rows() == [(1, "a", "one"), (2, "b", "two")]
+
+
+@sql_server_only("Babelfish has no ownership chaining")
+def test_an_account_that_cannot_see_the_registers_undoes_nothing(job, database):
+    load = job("FILE\ntarget: {table: dw.T$, mode: upsert, undo: true}\nkey: [Id]\ncolumns: {Id: int not null}")
+    undo = f"EXEC etl.UndoLoad @Package = N'{load.package}', @Task = N'Rows', @RunId = {load.run([('1',)]).run}"
+    load.execute("CREATE USER Operator$ WITHOUT LOGIN; GRANT EXECUTE ON SCHEMA::etl TO Operator$;")
+    with database.connect() as operator:
+        operator.execute(load.own("EXECUTE AS USER = 'Operator$'"))
+        with pytest.raises(SqlError, match="VIEW DEFINITION"):
+            operator.execute(undo)
+        load.execute("GRANT VIEW DEFINITION ON SCHEMA::etl TO Operator$")
+        operator.execute(undo)
+    assert load.rows() == []

@@ -98,6 +98,13 @@ def test_a_bad_byte_far_into_the_file_has_its_line(read):
     assert read(content).fault.startswith("Line 50002 ")
 
 
+@pytest.mark.parametrize("trust", [False, True])
+def test_a_byte_that_a_code_page_lacks_is_not_loaded_as_a_private_character(read, trust):
+    """Of Mono's code pages, this one has Windows' table."""
+    result = read(b"Id,Full Name,Note\n1,\xa1,\n", Encoding="iso-8859-6", TrustEncoding=trust)
+    assert "Line 2 holds bytes that are not iso-8859-6." in result.fault
+
+
 def test_a_utf8_mark_is_not_read_as_another_encoding(read):
     assert "byte order mark of utf-8" in read("\ufeff" + CLEAN, Encoding="windows-1252").fault
 

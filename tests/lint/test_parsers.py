@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from etlgen.lint import procedures
+from etlgen.lint import procedures, scriptdom
 from etlgen.lint.conditions import reachable
 from etlgen.lint.expression import ExpressionError, TooDeepError, parse
 from etlgen.script_checksum import metadata_checksum
@@ -187,3 +187,11 @@ def test_script_checksum():
     assert metadata_checksum(inputs=["Input 0"], outputs=[], columns=[]) == "A1"
     assert metadata_checksum(inputs=["Input 0"], outputs=["Output 0"], columns=["ID"]) == "45"
     assert metadata_checksum(inputs=["Entrée"], outputs=[], columns=[]) is None
+
+
+def test_a_program_of_the_parsers_name_in_the_current_folder_is_not_run(tmp_path, monkeypatch):
+    """Windows looks there first."""
+    (tmp_path / "maxdop.bat").write_text("exit 9")
+    monkeypatch.chdir(tmp_path)
+    scriptdom._program.cache_clear()
+    assert list(scriptdom.parse_batches(["SELECT FROM Here;"], 2022)) == ["SELECT FROM Here;"]

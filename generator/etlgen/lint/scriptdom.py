@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 import sysconfig
 import tempfile
@@ -104,9 +103,10 @@ def _prepare(text: str) -> tuple[str, list[int]]:
 
 @cache
 def _program() -> str:
-    """The copy that was installed with etlgen, which need not be on the PATH."""
-    if found := shutil.which("maxdop", path=sysconfig.get_path("scripts")):
-        return found
+    """The copy that was installed with etlgen. On Windows, shutil.which would prefer one in the current folder."""
+    usual = Path(sysconfig.get_path("scripts"), "maxdop" + sysconfig.get_config_var("EXE"))
+    if usual.is_file():
+        return str(usual)
     from importlib import metadata  # It is slow to import.
 
     for file in metadata.files("maxdop") or []:

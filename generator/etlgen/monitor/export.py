@@ -60,7 +60,7 @@ def _add_sheet(book: Any, heading: Any, zone: tzinfo) -> Any:
         sheet.set_column(place, place, width)
         sheet.write_string(0, place, title.format(zone=zone), heading)
     sheet.freeze_panes(1, 0)
-    sheet.ignore_errors({"number_stored_as_text": "A:Z"})
+    sheet.ignore_errors({"number_stored_as_text": f"A1:Z{_SHEET_ROWS + 1}"})
     return sheet
 
 

@@ -135,6 +135,22 @@ def _deaf_children() -> Iterator[None]:
 
 
 @contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C, and a request to end, until the block is left."""
+    waiting: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()
+    signals = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    handlers = {number: signal.signal(number, lambda caught, _: waiting.append(caught)) for number in signals}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for caught in waiting[:1]:
+            signal.raise_signal(caught)
+
+
+@contextmanager
 def _main_hidden() -> Iterator[None]:
     """A process that starts here would import the main script, and with it a command line that it never uses."""
     main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")

@@ -15,7 +15,7 @@ from etlgen.monitor.app import create_app
 from etlgen.monitor.guard import Guard
 from etlgen.monitor.log import LiveLog
 from etlgen.spec import load_project
-from tests.engine import Database
+from tests.engine import Database, sql_server_only
 from tests.importer.helpers import etlgen
 from tests.shared import ROOT
 
@@ -68,6 +68,15 @@ cases:
       tables: {dbo.Trace: [{Id: 1, Word: first}, {Id: 2, Word: once}], dbo.Note: [{TraceId: 1}]}
       folders: {'D:\Out': made.txt}
 """
+TEMPORAL_SETUP = """
+setup:
+  Source: |
+    CREATE TABLE dbo.Customer (
+        CustomerId int PRIMARY KEY, CustomerName nvarchar(100), CreditLimit decimal(18,2),
+        Since datetime2 GENERATED ALWAYS AS ROW START, Until datetime2 GENERATED ALWAYS AS ROW END,
+        PERIOD FOR SYSTEM_TIME (Since, Until)
+    ) WITH (SYSTEM_VERSIONING = ON);
+"""
 DIRTY = "Id,Day,Amount\n" + "".join(f"{n},2026-02-{n % 28 + 1:02},{n}.50\n" for n in range(1, 61))
 DIRTY += "61,2026-02-31,1.00\n62,2026-02-01,ten\n"
 
@@ -97,6 +106,14 @@ def test_the_cases_of_init_pass_and_wrong_ones_say_where(project, tmp_path):
     report = etree.parse(tmp_path / "results" / "junit.xml").getroot()
     assert [report.get(name) for name in ("tests", "failures", "errors")] == ["11", "4", "4"]
     assert DIFF in report.findtext("testsuite[@name='wrong']/testcase[@name='wrong rows']/failure")
+
+
+@sql_server_only("Babelfish has no temporal tables")
+def test_each_case_starts_afresh_on_a_temporal_table(project):
+    cases = project / "load_customers.test.yaml"
+    cases.write_text(cases.read_text() + TEMPORAL_SETUP)
+    done = etlgen("test", project)
+    assert "2 cases: 2 passed" in done.stdout, done.stdout
 
 
 def test_crashes_find_the_one_step_that_is_not_safe_to_repeat(project):

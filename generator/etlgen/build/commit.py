@@ -3,10 +3,8 @@
 import errno
 import itertools
 import shutil
-import signal
 import stat
 import sys
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -14,6 +12,7 @@ from typing import BinaryIO
 
 from etlgen.build.cache import CACHE_FOLDER
 from etlgen.diagnostics import EtlgenError
+from etlgen.processes import uninterrupted
 from etlgen.wholefile import write_whole
 
 
@@ -49,7 +48,7 @@ def commit(staging: Path, writes: Mapping[Path, Path], removals: Sequence[Path],
     The journals are deleted once all is in place.
     """
     backups = (staging / f"old{number}" for number in itertools.count())
-    with _uninterrupted(), ExitStack() as undo:
+    with uninterrupted(), ExitStack() as undo:
         for place in [*removals, *writes]:
             try:
                 if place.is_file():
@@ -67,7 +66,7 @@ def commit(staging: Path, writes: Mapping[Path, Path], removals: Sequence[Path],
 
 def replace_file(place: Path, data: bytes) -> None:
     """For a file outside the output, which may be on another volume."""
-    with _uninterrupted():
+    with uninterrupted():
         try:
             write_whole(place, data)
         except OSError as error:
@@ -115,19 +114,3 @@ def _take(lock: BinaryIO, output: Path) -> None:
     except OSError as error:
         if error.errno in (errno.EACCES, errno.EAGAIN):  # Other errors mean a file system that has no locks.
             raise EtlgenError(f"Another build is writing to {output}. Wait until it ends.") from None
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Put off Ctrl-C, and a request to end, until the block is left."""
-    waiting: list[int] = []
-    is_main = threading.current_thread() is threading.main_thread()
-    signals = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-    handlers = {number: signal.signal(number, lambda caught, _: waiting.append(caught)) for number in signals}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        for caught in waiting[:1]:
-            signal.raise_signal(caught)

@@ -2,9 +2,7 @@
 
 import os
 import re
-import signal
 import tempfile
-import threading
 import time
 import uuid
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -15,6 +13,7 @@ from typing import Any
 
 from etlgen.diagnostics import Diagnostic, DiagnosticsError, EtlgenError, Location
 from etlgen.executor.disk import ScratchDisk
+from etlgen.processes import uninterrupted
 from etlgen.runner.cases import Found
 from etlgen.runner.crashes import CrashTest, crashes_in
 from etlgen.runner.expectations import Check
@@ -99,19 +98,6 @@ def _blamed_on(at: Location, code: str) -> Iterator[None]:
         raise mistake(at, code, str(error)) from None
 
 
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """A second Ctrl-C must not leave databases behind."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, before)
-
-
 class Bench:
     """Deploying takes far longer than a case, so cases with one setup share databases, which are put back each time."""
 
@@ -156,7 +142,9 @@ class Bench:
             self._tables = Tables(site)
         typed = [sql.read() for part in (found.file, *found.nights) for sql in part.sql.values()]
         typed += [task.sql for task in Reach(site.specs, found.packages).tasks if isinstance(task, SqlTask)]
-        if not any(_CHANGES_SCHEMA.search(" ".join(token_texts(sql)).lower()) for sql in typed):
+        # SQL Server lets nobody put back the rows of a temporal table's history.
+        is_temporal = any("system_versioning" in sql.lower() for _, _, sql in setup_of(found))
+        if not is_temporal and not any(_CHANGES_SCHEMA.search(" ".join(token_texts(sql)).lower()) for sql in typed):
             self._deployed = wanted
         return is_new
 
@@ -208,7 +196,7 @@ class Bench:
 
     def clear(self) -> None:
         self._deployed = None
-        with _uninterrupted(), ExitStack() as drops:
+        with uninterrupted(), ExitStack() as drops:  # A second Ctrl-C must not leave databases behind.
             while self._databases:
                 drops.callback(self._server.drop, self._databases.pop())
 

@@ -790,7 +790,8 @@ class Lines
 
     void Check(char next)
     {
-        if (next == Undecodable)
+        // Windows gives the bytes that a one-byte code page lacks characters for private use, and calls no fallback.
+        if (next == Undecodable || (next >= '\uE000' && Encoding.IsSingleByte))
             throw new Refusal("Line {0} holds bytes that are not {1}. Correct `encoding`, or ask for a file in {1}.",
                 Number + 1, encodingName);
         if (next == '\0')

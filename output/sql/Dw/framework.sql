@@ -178,7 +178,8 @@ BEGIN
                 N'This task has already been run under this run id or a later one. If the logging database was restored ',
                 N'or replaced, call SkipRunIds @Past = ', MAX(OwnerRunId), N' there, and start again.'
             )
-            FROM [etl].TaskState WITH (READUNCOMMITTED);
+            FROM [etl].TaskState WITH (READUNCOMMITTED)
+            WHERE OwnerRunId IS NOT NULL;
             THROW 51108, @Message, 1;
         END;
     COMMIT TRANSACTION;
@@ -1067,7 +1068,7 @@ BEGIN
         OR (Kept IN ('bit', 'real', 'date') AND Given <> Kept)
         OR (Kept = 'smalldatetime' AND Given NOT IN ('date', Kept))
         OR (Kept = 'datetime' AND Given = 'datetime2' AND GivenScale > 2)
-        OR (Given = 'datetime' AND Kept <> Given AND KeptScale < 7) -- A datetime counts in thirds of ten milliseconds.
+        OR (Given = 'datetime' AND Kept <> Given) -- It counts in thirds of ten milliseconds, which no other type can equal.
         OR (Given = 'datetimeoffset' AND Kept <> Given)
         OR (Given IN ('nchar', 'nvarchar') AND Kept IN ('char', 'varchar', 'text') AND IsUtf8 = 0)
         OR (Given LIKE '%var%' AND Kept IN ('char', 'nchar', 'binary'))
@@ -1736,6 +1737,9 @@ BEGIN
             THROW 51250, N'That run committed nothing for this task, is older than undo_runs, or is already undone. The table UndoLog lists the runs that can be undone.', 1;
         IF EXISTS (SELECT 1 FROM [etl].TaskState WHERE TaskId = @TaskId AND Phase IN ('Reading', 'Staged'))
             THROW 51251, N'A load is under way. Finish it, or call DiscardStaging first.', 1;
+        -- To such an account, SeenRow and InboundFile would seem not to exist.
+        IF OBJECT_ID(N'[etl].ReplacedColumn', N'U') IS NULL
+            THROW 51257, N'This account cannot see the tables of etlgen, so nothing was undone. Grant it VIEW DEFINITION on their schema.', 1;
         EXEC [etl].RefuseCascade @Target = @Target;
 
         WHILE @UndoId IS NOT NULL
@@ -2936,11 +2940,11 @@ WHERE t.IsRenamed = 0 AND t.Route <> '' AND s.OwnerRunId IS NOT NULL
     AND NOT EXISTS (SELECT 1 FROM @Task AS k WHERE k.TaskKey = s.TaskKey AND k.Route = s.Route)
     AND s.TaskKey NOT IN (SELECT g.TaskKey FROM @Gone AS g WHERE g.IsRetired = 1);
 
-SELECT @Sql = STRING_AGG(CONCAT(
+SELECT @Sql = STRING_AGG(CAST(CONCAT(
     N'SELECT @Message = N''This project has state in the schema '' + ', QUOTENAME(TABLE_SCHEMA, ''''),
     N' + N''. Restore logging.schema, or call RemoveProject in that schema.'' FROM ', QUOTENAME(TABLE_SCHEMA),
     N'.TaskState WHERE Project IN (@Project, @Former) AND OwnerRunId > 0'
-), N';')
+) AS nvarchar(max)), N';')
 FROM INFORMATION_SCHEMA.COLUMNS
 WHERE TABLE_NAME = N'TaskState' AND COLUMN_NAME = N'OwnerLoadId' AND TABLE_SCHEMA <> N'etl';
 DECLARE @Former nvarchar(128) = NULL;

@@ -178,7 +178,8 @@ BEGIN
                 N'This task has already been run under this run id or a later one. If the logging database was restored ',
                 N'or replaced, call SkipRunIds @Past = ', MAX(OwnerRunId), N' there, and start again.'
             )
-            FROM [etl].TaskState WITH (READUNCOMMITTED);
+            FROM [etl].TaskState WITH (READUNCOMMITTED)
+            WHERE OwnerRunId IS NOT NULL;
             THROW 51108, @Message, 1;
         END;
     COMMIT TRANSACTION;
@@ -1538,11 +1539,11 @@ WHERE t.IsRenamed = 0 AND t.Route <> '' AND s.OwnerRunId IS NOT NULL
     AND NOT EXISTS (SELECT 1 FROM @Task AS k WHERE k.TaskKey = s.TaskKey AND k.Route = s.Route)
     AND s.TaskKey NOT IN (SELECT g.TaskKey FROM @Gone AS g WHERE g.IsRetired = 1);
 
-SELECT @Sql = STRING_AGG(CONCAT(
+SELECT @Sql = STRING_AGG(CAST(CONCAT(
     N'SELECT @Message = N''This project has state in the schema '' + ', QUOTENAME(TABLE_SCHEMA, ''''),
     N' + N''. Restore logging.schema, or call RemoveProject in that schema.'' FROM ', QUOTENAME(TABLE_SCHEMA),
     N'.TaskState WHERE Project IN (@Project, @Former) AND OwnerRunId > 0'
-), N';')
+) AS nvarchar(max)), N';')
 FROM INFORMATION_SCHEMA.COLUMNS
 WHERE TABLE_NAME = N'TaskState' AND COLUMN_NAME = N'OwnerLoadId' AND TABLE_SCHEMA <> N'etl';
 DECLARE @Former nvarchar(128) = NULL;

@@ -38,4 +38,4 @@ def test_a_widened_column_loads_the_rows_that_were_too_long_for_it(site):
     assert column(shop, "dw.Person") == [1, 2, 5, *range(101, 201)]
     still_open = shop.log.rows("SELECT ColumnValue FROM etl.Reject WHERE State = 'Open' ORDER BY ColumnValue")
     assert still_open == [("Far too long",), ("Gone soon",)]
-    assert shop.log.scalar("SELECT COUNT(*) FROM etl.EventLog WHERE Message LIKE N'%again 1 rejected%@To = 3.'") == 1
+    assert shop.log.scalar("SELECT COUNT(*) FROM etl.EventLog WHERE Message LIKE N'%again 1 rejected%@To = 2.'") == 1

@@ -325,6 +325,7 @@ BEGIN
     IF OBJECT_ID(N'[etl].FlowReject') IS NOT NULL DELETE FROM [etl].FlowReject WHERE TaskKey = @Key;
     IF OBJECT_ID(N'[etl].LookupRead') IS NOT NULL DELETE FROM [etl].LookupRead WHERE TaskId = @TaskId;
     IF OBJECT_ID(N'[etl].WatermarkMeaning') IS NOT NULL DELETE FROM [etl].WatermarkMeaning WHERE TaskId = @TaskId;
+    IF OBJECT_ID(N'[etl].SeenRange') IS NOT NULL DELETE FROM [etl].SeenRange WHERE TaskId = @TaskId;
     IF OBJECT_ID(N'[etl].SeenRow') IS NOT NULL DELETE FROM [etl].SeenRow WHERE TaskId = @TaskId;
     IF OBJECT_ID(N'[etl].UndoLog') IS NOT NULL DELETE FROM [etl].UndoLog WHERE TaskId = @TaskId;
     IF OBJECT_ID(N'[etl].TaskValue') IS NOT NULL DELETE FROM [etl].TaskValue WHERE TaskId = @TaskId;
@@ -1386,23 +1387,21 @@ IF OBJECT_ID(N'[etl].WatermarkMeaning', N'U') IS NULL
     );
 IF COL_LENGTH(N'[etl].WatermarkMeaning', N'Contents') IS NULL
     ALTER TABLE [etl].WatermarkMeaning ADD Contents varchar(16) NULL;
-IF COL_LENGTH(N'[etl].WatermarkMeaning', N'HasChanged') IS NULL -- Whether Contents once was another.
-    ALTER TABLE [etl].WatermarkMeaning ADD HasChanged bit NOT NULL CONSTRAINT DF_WatermarkMeaning_HasChanged DEFAULT 0;
 IF COL_LENGTH(N'[etl].WatermarkMeaning', N'HeldName') IS NULL
     ALTER TABLE [etl].WatermarkMeaning ADD HeldName nvarchar(128) NULL;
 IF COL_LENGTH(N'[etl].WatermarkMeaning', N'HeldMark') IS NULL -- The watermark's column in that table.
     ALTER TABLE [etl].WatermarkMeaning ADD HeldMark nvarchar(128) NULL;
 GO
 
--- For an append with no key, the loaded rows that its next read will meet again.
-IF OBJECT_ID(N'[etl].SeenRow', N'U') IS NULL
-    CREATE TABLE [etl].SeenRow (
-        TaskId int NOT NULL,
-        RowNumber bigint NOT NULL,
-        Mark nvarchar(40) NOT NULL,
-        RowHash binary(32) NOT NULL,
-        IsStale bit NOT NULL CONSTRAINT DF_SeenRow_IsStale DEFAULT 0,
-        CONSTRAINT PK_SeenRow PRIMARY KEY (TaskId, RowNumber)
+-- For an append with no key, which loaded rows SeenRow lists.
+IF OBJECT_ID(N'[etl].SeenRange', N'U') IS NULL
+    CREATE TABLE [etl].SeenRange (
+        TaskId int NOT NULL CONSTRAINT PK_SeenRange PRIMARY KEY,
+        SeenFrom nvarchar(40) NULL,
+        TargetUpTo nvarchar(40) NULL,
+        DroppedMark nvarchar(40) NULL,
+        HasChanged bit NOT NULL, -- Contents once was another.
+        HasMoved bit NOT NULL -- Meaning was.
     );
 GO
 
@@ -1415,7 +1414,8 @@ CREATE OR ALTER PROCEDURE [etl].DefineWatermark
     @Contents varchar(16),
     @Backfills bit,
     @HeldName nvarchar(128),
-    @HeldMark nvarchar(128)
+    @HeldMark nvarchar(128),
+    @ListsRows bit = 0
 AS
 BEGIN
     SET NOCOUNT ON;
@@ -1430,6 +1430,8 @@ BEGIN
         INSERT INTO [etl].WatermarkMeaning (TaskId, Meaning) VALUES (@TaskId, @Meaning);
     SELECT @OldMeaning = Meaning, @OldContents = Contents, @OldName = HeldName, @OldMark = HeldMark
     FROM [etl].WatermarkMeaning WHERE TaskId = @TaskId;
+    IF OBJECT_ID(N'[etl].SeenRow', N'U') IS NOT NULL
+        EXEC [etl].DefineSeenRows @TaskId, @Meaning, @Contents, @ListsRows;
 
     IF @OldMeaning <> @Meaning OR (@OldContents <> @Contents AND @Backfills = 1)
     BEGIN
@@ -1439,14 +1441,8 @@ BEGIN
         WHERE TaskId = @TaskId AND Watermark IS NOT NULL AND OwnerRunId IS NOT NULL;
 
         UPDATE [etl].TaskState SET Watermark = NULL, WatermarkHigh = NULL WHERE TaskId = @TaskId;
-        DELETE FROM [etl].SeenRow WHERE TaskId = @TaskId;
         IF OBJECT_ID(N'[etl].UndoLog', N'U') IS NOT NULL
             UPDATE [etl].UndoLog SET WatermarkBefore = NULL WHERE TaskId = @TaskId;
-    END;
-    IF @OldContents <> @Contents
-    BEGIN
-        UPDATE [etl].SeenRow SET IsStale = 1 WHERE TaskId = @TaskId;
-        UPDATE [etl].WatermarkMeaning SET HasChanged = 1 WHERE TaskId = @TaskId;
     END;
 
     SET @Old = N'[etl].' + QUOTENAME(NULLIF(@OldName, @HeldName));
@@ -1493,7 +1489,7 @@ BEGIN
     WHERE TaskId = @TaskId;
 
     UPDATE [etl].TaskState SET Watermark = @To WHERE TaskId = @TaskId;
-    DELETE FROM [etl].SeenRow WHERE TaskId = @TaskId;
+    UPDATE [etl].SeenRange SET SeenFrom = NULL, DroppedMark = NULL WHERE TaskId = @TaskId;
     COMMIT TRANSACTION;
 END;
 GO
@@ -1758,15 +1754,19 @@ BEGIN
                 @UndoId = @UndoId, @Removed = @Removed OUTPUT, @Restored = @Restored OUTPUT;
             SELECT @AllRemoved = @AllRemoved + @Removed, @AllRestored = @AllRestored + @Restored;
 
-            -- Undoing a later run afterwards must not move the mark past the rows that have just gone.
-            UPDATE [etl].UndoLog SET WatermarkBefore = @Watermark WHERE TaskId = @TaskId AND UndoId > @UndoId;
-            UPDATE [etl].TaskState SET Watermark = @Watermark WHERE TaskId = @TaskId;
+            -- The mark only goes back, since another undo may have left older rows to be read.
+            UPDATE [etl].TaskState SET Watermark = @Watermark
+            WHERE TaskId = @TaskId AND Watermark IS NOT NULL AND CASE
+                WHEN SUBSTRING(Watermark, 5, 1) = N'-'
+                    THEN CASE WHEN TRY_CAST(Watermark AS datetimeoffset) < TRY_CAST(@Watermark AS datetimeoffset) THEN 0 END
+                WHEN TRY_CAST(Watermark AS bigint) < TRY_CAST(@Watermark AS bigint) THEN 0
+            END IS NULL;
             EXEC [etl].ForgetUndo @UndoId = @UndoId;
             SET @UndoId = (SELECT MAX(UndoId) FROM [etl].UndoLog WHERE TaskId = @TaskId AND RunId = @RunId);
         END;
 
         IF OBJECT_ID(N'[etl].SeenRow', N'U') IS NOT NULL
-            DELETE FROM [etl].SeenRow WHERE TaskId = @TaskId;
+            EXEC [etl].UndoSeenRows @TaskId, @RunId, @AllRemoved;
         IF COL_LENGTH(N'[etl].InboundFile', N'ContentLength') IS NOT NULL
             UPDATE [etl].InboundFile SET FileState = 'Undone'
             WHERE TaskId = @TaskId AND RunId = @RunId AND FileState = 'Loaded';
@@ -2856,7 +2856,7 @@ GO
 DECLARE @Sql nvarchar(max);
 SELECT @Sql = STRING_AGG(CAST(CONCAT(N'ALTER TABLE [etl].', name, N' SET (LOCK_ESCALATION = DISABLE)') AS nvarchar(max)), N';')
 FROM sys.tables
-WHERE schema_id = SCHEMA_ID(N'etl') AND lock_escalation <> 1 AND name IN (N'TaskState', N'Outbox', N'FlowReject', N'WatermarkMeaning', N'SeenRow', N'UndoLog', N'ReplacedColumn', N'ReplacedRow', N'RestoreGap', N'InboundFile');
+WHERE schema_id = SCHEMA_ID(N'etl') AND lock_escalation <> 1 AND name IN (N'TaskState', N'Outbox', N'FlowReject', N'WatermarkMeaning', N'SeenRange', N'UndoLog', N'ReplacedColumn', N'ReplacedRow', N'RestoreGap', N'InboundFile');
 IF @Sql IS NOT NULL
     EXEC sys.sp_executesql @Sql;
 GO

@@ -605,22 +605,43 @@ BEGIN
         DECLARE @LastRow bigint = (SELECT COALESCE(MAX(etl_Row), 0) FROM [etl].[Stage_LoadCustomers_Customers_5c565cb0]);
         EXEC [etl].AddFlowRejects @TaskKey = @TaskKey, @StagedRunId = @StagedRunId, @LastRow = @LastRow, @Read = @Read OUTPUT;
 
-        -- A held row gives way to its new version: one with the same values or key, or one of as many rows with the same mark.
-        -- Other rows below the lower bound were read only for having that mark.
+        -- A held row gives way to its new version: one with the same values or key, one that differs only in its key, or one of
+        -- as many rows with the same mark. Other rows below the lower bound were read only for having that mark.
         IF @LastHeldRow > 0
         BEGIN
             SET @Text = (SELECT CAST(COALESCE(CONVERT(nvarchar(40), CASE
                     WHEN YEAR(CAST(Watermark AS datetime2)) > 100
                         THEN CAST(DATEADD(SECOND, -900, CAST(Watermark AS datetime2)) AS datetime2)
                 END, 121), N'0001-01-01') AS nvarchar(40)) FROM [etl].TaskState WHERE TaskId = @TaskId);
+            -- What the target has under a row's key: that very row, what may have replaced it, or something newer for certain.
+            SELECT
+                n.etl_Row, MAX(CASE WHEN CASE
+                    WHEN (CAST(n.[Code] AS nvarchar(4000)) + N'.' = CAST(t.[Code] AS nvarchar(4000)) + N'.' COLLATE Latin1_General_BIN2 OR (n.[Code] IS NULL AND t.[Code] IS NULL))
+                        AND (CAST(n.[Name] AS nvarchar(4000)) + N'.' = CAST(t.[Name] AS nvarchar(4000)) + N'.' COLLATE Latin1_General_BIN2 OR (n.[Name] IS NULL AND t.[Name] IS NULL))
+                        AND (CAST(n.[RegionCode] AS nvarchar(4000)) = CAST(t.[RegionCode] AS nvarchar(4000)) COLLATE Latin1_General_BIN2 OR (n.[RegionCode] IS NULL AND t.[RegionCode] IS NULL))
+                        AND (n.[Modified] = t.[Modified] OR (n.[Modified] IS NULL AND t.[Modified] IS NULL))
+                        THEN 0
+                    ELSE 1
+                END = 1 THEN 0 ELSE 1 END) AS IsLoaded,
+                MAX(CASE WHEN t.[Modified] < n.[Modified] THEN 0 ELSE 1 END) AS IsKnown,
+                MAX(CASE WHEN t.[Modified] > n.[Modified] THEN 1 ELSE 0 END) AS IsOutdated
+            INTO #Neighbour
+            FROM #LoadRow AS n
+            INNER JOIN [dw].[Customer] AS t ON n.[CustomerId] = t.[CustomerId]
+            WHERE n.etl_Row > @LastHeldRow AND n.[Modified] IN (SELECT h.[Modified] FROM #LoadRow AS h WHERE h.etl_Row <= @LastHeldRow)
+            GROUP BY n.etl_Row;
+
             WITH near AS (
                 SELECT
-                    s.etl_Row, CAST(s.[Modified] AS datetime2) AS Mark, CASE WHEN s.etl_Row <= @LastHeldRow THEN 1 ELSE -1 END AS Side,
-                    CASE WHEN s.etl_Row IN ( -- The target has its key, so it is not a held row whose key was mended.
-                        SELECT n.etl_Row FROM #LoadRow AS n
-                        INNER JOIN [dw].[Customer] AS t ON n.[CustomerId] = t.[CustomerId]
-                        WHERE n.etl_Row > @LastHeldRow
-                    ) THEN 1 ELSE 0 END AS IsKnown,
+                    s.etl_Row, CASE WHEN s.etl_Row <= @LastHeldRow THEN 1 ELSE -1 END AS Side,
+                    CAST(s.[Modified] AS datetime2) AS Mark, COALESCE(n.IsKnown, 0) AS IsKnown, n.IsLoaded, n.IsOutdated,
+                    CAST(HASHBYTES('SHA2_256', CONCAT(N'=' + CAST(s.[CustomerId] AS nvarchar(max)), N'')) AS binary(32)) AS KeyHash,
+                    CAST(HASHBYTES('SHA2_256', CONCAT(
+                        N'=' + CAST(s.[Code] AS nvarchar(max)) COLLATE DATABASE_DEFAULT, NCHAR(31),
+                        N'=' + CAST(s.[Name] AS nvarchar(max)) COLLATE DATABASE_DEFAULT, NCHAR(31),
+                        N'=' + CAST(s.[RegionCode] AS nvarchar(max)) COLLATE DATABASE_DEFAULT, NCHAR(31),
+                        N'=' + CONVERT(nvarchar(max), s.[Modified], 121)
+                    )) AS binary(32)) AS RestHash,
                     CAST(HASHBYTES('SHA2_256', CONCAT(
                         N'=' + CAST(s.[CustomerId] AS nvarchar(max)), NCHAR(31),
                         N'=' + CAST(s.[Code] AS nvarchar(max)) COLLATE DATABASE_DEFAULT, NCHAR(31),
@@ -630,27 +651,47 @@ BEGIN
                         N'=' + CAST(s.etl_Unfit AS nvarchar(max)) COLLATE DATABASE_DEFAULT
                     )) AS binary(32)) AS RowHash
                 FROM [etl].[Stage_LoadCustomers_Customers_5c565cb0] AS s
-                WHERE s.[Modified] IS NULL OR s.[Modified] IN (SELECT h.[Modified] FROM [etl].[Stage_LoadCustomers_Customers_5c565cb0] AS h WHERE h.etl_Row <= @LastHeldRow)
+                LEFT JOIN #Neighbour AS n ON s.etl_Row = n.etl_Row
+                WHERE (s.[Modified] IS NULL OR s.[Modified] IN (SELECT h.[Modified] FROM [etl].[Stage_LoadCustomers_Customers_5c565cb0] AS h WHERE h.etl_Row <= @LastHeldRow))
             ),
 
             paired AS (
-                SELECT etl_Row, Mark, Side, CASE
+                SELECT *, CASE
                     WHEN MIN(Side) OVER (PARTITION BY RowHash) < MAX(Side) OVER (PARTITION BY RowHash) THEN 1
-                    WHEN SUM(Side) OVER (PARTITION BY Mark) = 0 AND Mark IS NOT NULL AND MAX(IsKnown) OVER (PARTITION BY Mark) = 0 THEN 1
                     WHEN etl_Row IN (
                         SELECT pair.etl_Row FROM #LoadRow AS h
                         INNER JOIN #LoadRow AS n ON h.[CustomerId] = n.[CustomerId]
                         CROSS APPLY (VALUES (h.etl_Row), (n.etl_Row)) AS pair (etl_Row)
                         WHERE h.etl_Row <= @LastHeldRow AND n.etl_Row > @LastHeldRow
                     ) THEN 1
+                    WHEN Mark IS NOT NULL AND SUM(Side) OVER (PARTITION BY Mark) = 0 AND MAX(IsKnown) OVER (PARTITION BY Mark) = 0 THEN 1
                     ELSE 0
                 END AS IsPaired
                 FROM near
+            ),
+
+            mended AS (
+                SELECT *, CASE
+                    WHEN IsPaired = 1 OR IsLoaded = 1 OR Mark IS NULL THEN IsPaired
+                    WHEN SUM(CASE WHEN IsPaired = 1 OR IsLoaded = 1 THEN 0 ELSE Side END) OVER (PARTITION BY RestHash) = 0 THEN 1
+                    ELSE 0
+                END AS IsMended
+                FROM paired
+            ),
+
+            judged AS (
+                SELECT etl_Row, CASE
+                    WHEN Side = 1 THEN CASE WHEN IsMended = 1 THEN 'Held' END
+                    WHEN Mark IS NULL OR Mark >= CAST(@Text AS datetime2) OR IsPaired = 1 THEN NULL
+                    WHEN MAX(IsMended) OVER (PARTITION BY Side, Mark, KeyHash) = 0 THEN 'Held'
+                    WHEN IsOutdated = 1 THEN 'Discard'
+                END AS Action
+                FROM mended
             )
 
             INSERT INTO #RowAction (etl_Row, Action)
-            SELECT etl_Row, 'Held' FROM paired
-            WHERE (Side = 1 AND IsPaired = 1) OR (Side = -1 AND IsPaired = 0 AND Mark < CAST(@Text AS datetime2));
+            SELECT etl_Row, Action FROM judged
+            WHERE Action IS NOT NULL;
             -- Rows that are settled are checked no further, and their faults no longer matter.
             DELETE FROM #LoadRow WHERE etl_Row IN (SELECT a.etl_Row FROM #RowAction AS a);
             DELETE FROM #Finding WHERE etl_Row IN (SELECT a.etl_Row FROM #RowAction AS a);

@@ -325,6 +325,7 @@ BEGIN
     IF OBJECT_ID(N'[etl].FlowReject') IS NOT NULL DELETE FROM [etl].FlowReject WHERE TaskKey = @Key;
     IF OBJECT_ID(N'[etl].LookupRead') IS NOT NULL DELETE FROM [etl].LookupRead WHERE TaskId = @TaskId;
     IF OBJECT_ID(N'[etl].WatermarkMeaning') IS NOT NULL DELETE FROM [etl].WatermarkMeaning WHERE TaskId = @TaskId;
+    IF OBJECT_ID(N'[etl].SeenRange') IS NOT NULL DELETE FROM [etl].SeenRange WHERE TaskId = @TaskId;
     IF OBJECT_ID(N'[etl].SeenRow') IS NOT NULL DELETE FROM [etl].SeenRow WHERE TaskId = @TaskId;
     IF OBJECT_ID(N'[etl].UndoLog') IS NOT NULL DELETE FROM [etl].UndoLog WHERE TaskId = @TaskId;
     IF OBJECT_ID(N'[etl].TaskValue') IS NOT NULL DELETE FROM [etl].TaskValue WHERE TaskId = @TaskId;

@@ -3,12 +3,19 @@
 from etlgen.plan.load.layout import TableColumn
 from etlgen.plan.load.modes.base import ModeTraits
 from etlgen.plan.load.modes.table import TableMode
+from etlgen.plan.load.seen import plan_seen_rows
+from etlgen.plan.load.sources.base import Source
 from etlgen.plan.load.statement import Statement
 from etlgen.plan.load.undo import Undo, undo_by_hash, undo_by_key
+from etlgen.plan.load.watermark import Mark
 
 
 class Append(TableMode):
     traits = ModeTraits("5%", 0, keeps_rows=True, updates_rows=False, if_stopped="The target is untouched.")
+
+    def __init__(self, source: Source, mark: Mark | None) -> None:
+        super().__init__(source, mark)
+        self.seen = plan_seen_rows(source, mark) if mark and not self.layout.key else None
 
     def compared_columns(self) -> list[TableColumn]:
         is_read = self.layout.key or self.mark or any(rule.series for rule in self.task.rules)
@@ -18,14 +25,13 @@ class Append(TableMode):
         return None
 
     def skip(self) -> list[Statement]:
-        if self.layout.key:
-            return [self.say("duplicates.discard_older")] if self.layout.has_stored_versions else []
-        return self._on_overlap("hash_as_read") if self._corrects else []
+        return [self.say("duplicates.discard_older")] if self.layout.key and self.layout.has_stored_versions else []
+
+    def commit(self, known_rejects: list[Statement]) -> list[Statement]:
+        return [*self._on_seen_rows("match_listed", "match_target", "settle"), *super().commit(known_rejects)]
 
     def match(self) -> list[Statement]:
-        if self.layout.key:
-            return [self.say("modes/table.match_by_key", if_different="Discard")]
-        return self._on_overlap("match_by_content")
+        return [self.say("modes/table.match_by_key", if_different="Discard")] if self.layout.key else []
 
     def limits(self) -> list[Statement]:
         return [self.say("common.test_limits")]
@@ -39,13 +45,7 @@ class Append(TableMode):
         return undo_by_hash(self.ctx, self.layout, None)
 
     def finish(self) -> list[Statement]:
-        return [self.say("modes/append.warn_of_changes")] if self.layout.key else self._on_overlap("remember_overlap")
+        return [self.say("modes/append.warn_of_changes")] if self.layout.key else self._on_seen_rows("remember")
 
-    @property
-    def _corrects(self) -> bool:
-        return any(rule.otherwise == "correct" for rule in self.task.rules)
-
-    def _on_overlap(self, macro: str) -> list[Statement]:
-        fields = [field for field in self.layout.steady if field.staged_type]
-        overlap = {"mark": self.mark, "fields": fields, "corrects": self._corrects}
-        return [self.say(f"modes/append.{macro}", **overlap)] if self.mark else []
+    def _on_seen_rows(self, *macros: str) -> list[Statement]:
+        return [self.say(f"seen.{macro}", seen=self.seen) for macro in macros if self.seen]

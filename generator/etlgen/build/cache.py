@@ -3,49 +3,22 @@
 The files themselves are not kept. A result is reused only while the output still holds them, the .ispac included.
 """
 
-import functools
-import io
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import astuple, replace
-from importlib.resources import files
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-
-import pydantic
 
 from etlgen.build.content import digest, read_if_present
 from etlgen.build.results import BuiltPackage, Result
 from etlgen.diagnostics import Diagnostic, Location
+from etlgen.installation import fingerprint
 from etlgen.spec import Summary
 from etlgen.spec.identity import TaskSummary
 
 CACHE_FOLDER = ".etlgen-cache"
 CACHE_FILE = f"{CACHE_FOLDER}/results"
-
-
-@functools.cache
-def _code_digest() -> str:
-    """Changes with etlgen's code and templates, also between releases."""
-    jinja = find_spec("jinja2")  # Its first file holds its version, and is quicker to read than to import.
-    assert jinja and jinja.origin
-    parts = [Path(jinja.origin).read_bytes(), pydantic.VERSION.encode()]
-    for package in ("etlgen", "etlgen.templates"):
-        parts += _contents(str(files(package)))
-    return digest(*parts)
-
-
-def _contents(folder: str) -> Iterator[bytes]:
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name != "__pycache__":
-            yield os.fsencode(entry.name)
-            if entry.is_dir():
-                yield from _contents(entry.path)
-            else:
-                with io.FileIO(entry) as file:  # Three times as quick as a Path, for hundreds of small files.
-                    yield file.readall()
 
 
 def load_results(output: Path, specs: Path) -> dict[str, Result]:
@@ -66,7 +39,7 @@ def dump_results(results: dict[str, Result], specs: Path) -> bytes:
 
 
 def _checksum(data: bytes) -> bytes:
-    return digest(_code_digest().encode(), data).encode()
+    return digest(fingerprint(), data).encode()
 
 
 def _fields(result: Result) -> list[object]:

@@ -6,16 +6,15 @@ It lies in the user's cache folder, where no checkout can bring one along. Whate
 import hashlib
 import json
 import os
-import sys
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from importlib.resources import files
 from pathlib import Path
 
 import platformdirs
 
 from etlgen.diagnostics import Diagnostic
+from etlgen.installation import fingerprint
 from etlgen.wholefile import write_whole
 
 _KEPT_SECONDS = 30 * 24 * 3600
@@ -25,24 +24,11 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
-def _code_digest() -> str:
-    """Changes with the linter's code and settings, also between releases, and with each installed package's version."""
-    source = Path(str(files("etlgen")))
-    code = hashlib.sha256((files("etlgen.templates") / "lint/sqlfluff.cfg").read_bytes())
-    for path in sorted(path for pattern in ("*.py", "lint/**/*.py", "tsql/*.py") for path in source.glob(pattern)):
-        code.update(path.read_bytes())
-    installed: list[str] = []
-    for folder in filter(os.path.isdir, sys.path):
-        with suppress(OSError):
-            installed += (name for name in os.listdir(folder) if name.endswith(("-info", ".egg-link")))  # noqa: PTH208
-    return digest(code.hexdigest(), sys.version, sorted(installed))
-
-
 class Cache:
     def __init__(self, *command: object) -> None:
         folder = os.environ.get("ETLGEN_CACHE") or platformdirs.user_cache_dir("etlgen", appauthor=False)
         self._path = Path(folder, "lint", f"{digest(Path.cwd(), *command)}.findings")
-        self._code = _code_digest()
+        self._code = fingerprint()
 
     def load(self) -> dict[str, list[Diagnostic]]:
         """Empty unless the file is whole and was written by this code."""
@@ -60,7 +46,7 @@ class Cache:
             _remove_old(self._path.parent.glob("*.findings"))
 
     def _checksum(self, data: bytes) -> bytes:
-        return hashlib.sha256(self._code.encode() + data).hexdigest().encode()
+        return hashlib.sha256(self._code + data).hexdigest().encode()
 
 
 def _remove_old(paths: Iterable[Path]) -> None:

@@ -21,8 +21,8 @@ from etlgen.spec.project import Connection
 from etlgen.sqltypes import SqlType
 
 _STAGED_AS = {"xml": values.LONG_TEXT, "hierarchyid": SqlType("varbinary", 892)}
-_COPIED_TYPES = frozenset({"wstr", "nText", "bool", "ui1", "i2", "i4", "i8"})
-"""Once our query has cast a value to one of these, the source only copies its bytes, and has no row to redirect."""
+_IN_A_CODE_PAGE = ("str", "text")
+"""Every other type of a data flow holds all values of the type to which our query casts, so no row can fail there."""
 
 
 class DatabaseRows(Source):
@@ -74,7 +74,7 @@ class DatabaseRows(Source):
 
     def _redirects(self, connection: str, columns: list[FlowColumn]) -> bool:
         is_cast = self.layout.is_staged and self.ctx.project.connections[connection].is_sql_server
-        return not is_cast or any(column.type.name not in _COPIED_TYPES for column in columns)
+        return not is_cast or any(column.type.name in _IN_A_CODE_PAGE for column in columns)
 
     @cached_property
     def _has_flow_rejects(self) -> bool:

@@ -10,6 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from etlgen.cli import app
+from etlgen.installation import fingerprint
 from etlgen.lint import cache
 from etlgen.lint.engine import Run
 from etlgen.lint.style import fluff
@@ -106,6 +107,7 @@ def test_a_new_version_of_a_library_is_seen(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     lint("tree/sql")
     (tmp_path / "sqlfluff-9.0.dist-info").mkdir()
+    fingerprint.cache_clear()  # As in a new process.
     monkeypatch.setattr(Run, "check", None)
     with pytest.raises(TypeError):
         lint("tree/sql")

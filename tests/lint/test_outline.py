@@ -1,10 +1,12 @@
 """Sparing the parser what it has seen never changes its verdict."""
 
+import json
 import os
 import random
 
 import pytest
 
+from etlgen.build.database import read_scripts
 from etlgen.lint import scriptdom
 from etlgen.lint.outline import unproven
 from etlgen.tsql import split_batches, tokenize
@@ -15,6 +17,18 @@ BATCHES = sorted({batch.text for path in SCRIPTS for batch in split_batches(path
 TABLE = "CREATE TABLE t (\n[a] int NULL,\n[b] int NULL,\n{},\n[d] int NULL\n)"
 CASE = "SELECT CASE\n" + "WHEN 1 = 1 THEN 1\n" * 5 + "{}\n" + "WHEN 1 = 1 THEN 1\n" * 5 + "END"
 CONCAT = "{} CONCAT(\nCONCAT(\n1,\n{},\n1\n),\n1,\n1\n)"
+TERMS = "SELECT 1 WHERE 1 = 1" + "\nAND a BETWEEN 1\nAND 2" * 3 + "{}\nAND 1 = 1"
+PROJECT = "{project: P, connections: {Db: {server: s, database: d}}, logging: {connection: Db}}"
+WIDE = """
+package: Wide
+tasks:
+- task: Copy
+  source: {connection: Db, table: dbo.A}
+  target: {connection: Db, table: dbo.B, mode: upsert}
+  key: [Id]
+  watermark: {column: At}
+  columns: """
+TYPES = ["int", "bit", "date", "decimal(9,2)", "nvarchar(20)", "varchar(9)"]
 MUTANTS = int(os.environ.get("ETLGEN_SQL_MUTANTS", "400"))
 
 
@@ -62,6 +76,7 @@ def test_damaged_batches_get_the_parsers_own_verdict():
         (f"INSERT t ({'[a], ' * 9}[b]) SELECT 1", f"INSERT t ({'[a], ' * 9}[b] [b], {'[a], ' * 9}[b]) SELECT 1"),
         (CASE.format("WHEN 1 = 1 THEN 1"), CASE.format("WHEN 1 = 1 THEN 1 ELSE 2")),
         (CASE.format("WHEN 1 = 1 THEN 1"), CASE.format("WHEN 1 = 1")),
+        (TERMS.format(""), TERMS.format("\nAND 2")),
         (CONCAT.format("SELECT", "ABS(\n1,\n2)"), CONCAT.format("SELECT", "ABS(\n1,\n)")),
         (CONCAT.format("SELECT", "1"), CONCAT.format("SELECT", "1 AS a")),
         (CONCAT.format("SELECT", "1"), CONCAT.format("SELECT", "")),
@@ -87,6 +102,26 @@ def test_a_good_batch_does_not_vouch_for_a_bad_one_like_it(good, bad, together):
 
 def test_a_statement_counts_as_seen_only_in_a_batch_that_parsed():
     assert unproven(["PRINT 1;\nSELECT FROM;\n", "RETURN;\nSELECT FROM;\n"], set(), refused) == [0, 1]
+
+
+def test_the_parser_is_not_asked_again_about_a_wider_table(tmp_path):
+    """A new statement that lists columns in a way that outlines do not shorten would double its time in a build."""
+
+    def batches(width):
+        columns = {f"C{number}": chance.choice(TYPES) for number in range(width)}
+        (tmp_path / "project.yaml").write_text(PROJECT)
+        (tmp_path / "Wide.yaml").write_text(WIDE + json.dumps({"Id": "int not null", "At": "date not null"} | columns))
+        scripts = read_scripts(tmp_path, None)["Db"]
+        return [batch.text for path, text in scripts if "package." in path for batch in split_batches(text)]
+
+    def asked_for(width):
+        asked = []
+        unproven(batches(width), accepted, lambda new: asked.extend(new) or ())
+        return sum(map(len, asked))
+
+    accepted, chance = set(), random.Random(1)
+    first = asked_for(300)
+    assert asked_for(400) < first / 10
 
 
 def test_the_parser_is_not_asked_again_about_other_names():

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache, partial
 from types import MappingProxyType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from etlgen.diagnostics import Diagnostic, DiagnosticsError, Location
 from etlgen.lint import procedures
@@ -18,7 +18,7 @@ from etlgen.lint.limits import ENDINGS, MEGABYTE, UnreadError, check_data
 from etlgen.lint.package import Package
 from etlgen.lint.procedures import KnownCall, Signature
 from etlgen.lint.project import ConnectionFile, Folder, Manifest, ParameterFile, Project, SharedConnection, read
-from etlgen.lint.registry import Check, Rule, checks_for
+from etlgen.lint.registry import Check, Finding, Rule, checks_for
 from etlgen.lint.scriptdom import parse_batches
 from etlgen.lint.selection import Selection
 from etlgen.lint.sql import Batch, RefusedBatch, SqlSource
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 DEFAULT_SQL_VERSION = 2022
 
-_PARTS = (".dtsx", ".conmgr", ".params", MANIFEST.lower())
+_ARCHIVED = (".dtsx", ".conmgr", ".params", MANIFEST.lower())
 _GROUP_BYTES = 32 * MEGABYTE  # Files stay in memory until their SQL is parsed, so it is parsed after this many.
 _ODBC_CALL = re.compile(r"\s*\{\s*(\?\s*=\s*)?call\b", re.IGNORECASE)
 
@@ -73,6 +73,18 @@ def _selected_checks(selection: Selection, subject: type) -> list[tuple[Rule, Ch
     return [
         pair for pair in checks_for(subject) if wants(pair[0].name, pair[0].severity) or wants(pair[0].name, "warning")
     ]
+
+
+def _parts(package: Package) -> Iterator[tuple[Any, bool, bool]]:
+    """All that rules ask for in a package, each with whether it is disabled, and whether its faults are certain."""
+    yield from ((each, False, True) for each in (package, *package.connections))
+    for executable in package.executables:
+        flow, disabled = executable.flow, executable.disabled
+        yield executable, disabled, True
+        for each in (flow, *flow.components) if flow else ():
+            yield each, disabled, True
+        for use in uses_in(executable):
+            yield use, disabled, use.certain
 
 
 class Run:
@@ -124,19 +136,23 @@ class Run:
         """Run the rules for a subject's type. Returns whether any had something to say."""
         found = False
         for rule, check in self.checks(type(subject)):
-            for at, message, sure in check(subject):
+            for finding in check(subject):
                 found = True
-                severity = rule.severity if sure and certain else "warning"
-                if disabled and not rule.at_load:  # SSIS does not validate a disabled task.
-                    if rule.severity == "warning":
-                        continue
-                    severity, message = "warning", f"{message} (The task is disabled.)"
-                if self.selection.wants(rule.name, severity):
-                    if isinstance(at, Place):
-                        assert file is not None
-                        at = file.locate(at)
-                    self.diagnostics.add(Diagnostic(*at, severity, rule.name, message, rule.hint))
+                self.report(rule, finding, file, disabled, certain)
         return found
+
+    def report(self, rule: Rule, finding: Finding, file: XmlFile | None, disabled: bool, certain: bool) -> None:
+        at, message, sure = finding
+        severity = rule.severity if sure and certain else "warning"
+        if disabled and not rule.at_load:  # SSIS does not validate a disabled task.
+            if rule.severity == "warning":
+                return
+            severity, message = "warning", f"{message} (The task is disabled.)"
+        if self.selection.wants(rule.name, severity):
+            if isinstance(at, Place):
+                assert file is not None
+                at = file.locate(at)
+            self.diagnostics.add(Diagnostic(*at, severity, rule.name, message, rule.hint))
 
     def version(self, path: str, connection: str = "") -> int:
         keys = (connection or path, path, posixpath.basename(posixpath.dirname(path)), "")
@@ -161,7 +177,7 @@ class Run:
             self.visit(shared.connection, shared.file)
             self.visit(SharedConnection(shared.connection, folder), shared.file)
         elif name.endswith(".ispac"):
-            parts = {part: data for part, data in read_ispac(path, data).items() if part.lower().endswith(_PARTS)}
+            parts = {part: data for part, data in read_ispac(path, data).items() if part.lower().endswith(_ARCHIVED)}
             for part in parts:
                 self.add(part, parts, linted=True)
             self.lint_all(parts, sorted(parts, key=packages_first))
@@ -185,20 +201,16 @@ class Run:
     def lint_package(self, package: Package) -> None:
         file = package.file
         package.project.folder.note(file.path, package.header)
-        self.visit(package, file)
-        for connection in package.connections:
-            self.visit(connection, file)
-        for executable in package.executables:
-            disabled = executable.disabled
-            self.visit(executable, file, disabled)
-            if executable.flow:
-                self.visit(executable.flow, file, disabled)
-                for component in executable.flow.components:
-                    self.visit(component, file, disabled)
-            for use in uses_in(executable):
-                self.visit(use, file, disabled, use.certain)
-                if isinstance(use, Statement):
-                    self.queue(use, file)
+        parts = defaultdict(list)
+        for part in _parts(package):
+            parts[type(part[0])].append(part)
+        for kind, alike in parts.items():
+            for rule, check in self.checks(kind):  # One rule at a time is a tenth quicker than one part at a time.
+                for subject, disabled, certain in alike:
+                    for finding in check(subject):
+                        self.report(rule, finding, file, disabled, certain)
+        for statement, _, _ in parts[Statement]:
+            self.queue(statement, file)
 
     def queue(self, statement: Statement, file: XmlFile) -> None:
         place, connection = statement.place, statement.connection

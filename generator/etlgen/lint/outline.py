@@ -18,7 +18,7 @@ _SMALL_NUMBER = re.compile(r"[1-9](?<![0-9].)[0-9]{0,8}+(?![0-9])")
 _NUMBER = "999999999"
 """An int, and past the range of any option."""
 
-_END, _COMMA, _OR, _WHEN = ";\n", ",\n", "\nOR ", "\nWHEN "
+_END, _COMMA, _AND, _OR, _WHEN = ";\n", ",\n", "\nAND ", "\nOR ", "\nWHEN "
 _ANY_STATEMENT = "PRINT 0"
 _ANY_EXPRESSION = "CASE 0 WHEN 0 THEN 0 END"
 _ANY_COLUMN = "[n] int NULL"
@@ -118,7 +118,8 @@ def _without_arguments(proofs: set[str], call: re.Match[str]) -> str:
 
 
 def _without_repeated_terms(shape: str) -> str:
-    for separator in (_OR, _WHEN):
+    """After BETWEEN, an AND joins no terms."""
+    for separator in (_OR, _WHEN) if "BETWEEN" in shape.upper() else (_AND, _OR, _WHEN):
         if separator in shape:
             shape = _without_repeats(shape.split(separator), separator)
     return shape

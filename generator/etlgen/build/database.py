@@ -26,7 +26,7 @@ from etlgen.spec.project import Project
 LOGGING_SCRIPT = "sql/logging.sql"
 
 _CHUNK_PACKAGES = 8
-_WORKER_PACKAGES = 150
+_WORKER_PACKAGES = 70
 """The work for which one more process pays."""
 
 Scripts = dict[str, list[tuple[str, str]]]

@@ -602,9 +602,6 @@ BEGIN
         IF @@ROWCOUNT > 0
             EXEC [etl].ReadUnfitValues @Verdict = @Verdict OUTPUT;
 
-        DECLARE @LastRow bigint = (SELECT COALESCE(MAX(etl_Row), 0) FROM [etl].[Stage_LoadCustomers_Customers_5c565cb0]);
-        EXEC [etl].AddFlowRejects @TaskKey = @TaskKey, @StagedRunId = @StagedRunId, @LastRow = @LastRow, @Read = @Read OUTPUT;
-
         -- A held row gives way to its new version: one with the same values or key, one that differs only in its key, or one of
         -- as many rows with the same mark. Other rows below the lower bound were read only for having that mark.
         IF @LastHeldRow > 0
@@ -1008,8 +1005,6 @@ BEGIN
             @TaskId = @TaskId, @RunId = @RunId, @Committed = @Committed, @Origin = @Origin,
             @Read = @Read, @Inserted = @Inserted, @Updated = @Updated, @Unchanged = @Unchanged, @Deleted = @Deleted;
         EXEC [etl].EmptyStage @TaskKey = @TaskKey;
-
-        DELETE FROM [etl].FlowReject WHERE TaskKey = N'5c565cb0-02b2-569f-9aa4-0794b30cafa1';
         COMMIT TRANSACTION;
 
         SET @Verdict = REPLACE(@Verdict + N' The target is untouched.', N'%', N'%%');
@@ -1060,8 +1055,6 @@ BEGIN
     BEGIN TRANSACTION;
     EXEC [etl].StartReading @TaskKey = @TaskKey, @RunId = @RunId;
     EXEC [etl].EmptyStage @TaskKey = @TaskKey;
-
-    DELETE FROM [etl].FlowReject WHERE TaskKey = N'5c565cb0-02b2-569f-9aa4-0794b30cafa1';
 
     INSERT INTO [etl].[Stage_LoadCustomers_Customers_5c565cb0] (etl_RunId, etl_SourceId, [CustomerId], [Code], [Name], [RegionCode], [Modified], etl_Unfit)
     SELECT @RunId, 0, [CustomerId], [Code], [Name], [RegionCode], [Modified], etl_Unfit

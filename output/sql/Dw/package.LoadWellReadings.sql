@@ -192,9 +192,6 @@ BEGIN
         IF @@ROWCOUNT > 0
             EXEC [etl].ReadUnfitValues @Verdict = @Verdict OUTPUT;
 
-        DECLARE @LastRow bigint = (SELECT COALESCE(MAX(etl_Row), 0) FROM [etl].[Stage_LoadWellReadings_Readings_a70cc54c]);
-        EXEC [etl].AddFlowRejects @TaskKey = @TaskKey, @StagedRunId = @StagedRunId, @LastRow = @LastRow, @Read = @Read OUTPUT;
-
         -- Rows that share a key.
         SELECT
             r.etl_Row, s.etl_SourceId, r.[WellId], r.[ReadOn],
@@ -459,8 +456,6 @@ BEGIN
             @TaskId = @TaskId, @RunId = @RunId, @Committed = @Committed, @Origin = @Origin,
             @Read = @Read, @Inserted = @Inserted, @Updated = @Updated, @Unchanged = @Unchanged, @Deleted = @Deleted;
         EXEC [etl].EmptyStage @TaskKey = @TaskKey;
-
-        DELETE FROM [etl].FlowReject WHERE TaskKey = N'a70cc54c-901a-5a45-9dac-88fac5785e9b';
         COMMIT TRANSACTION;
 
         SET @Verdict = REPLACE(@Verdict + N' The target is untouched.', N'%', N'%%');
@@ -508,8 +503,6 @@ BEGIN
     BEGIN TRANSACTION;
     EXEC [etl].StartReading @TaskKey = @TaskKey, @RunId = @RunId;
     EXEC [etl].EmptyStage @TaskKey = @TaskKey;
-
-    DELETE FROM [etl].FlowReject WHERE TaskKey = N'a70cc54c-901a-5a45-9dac-88fac5785e9b';
     COMMIT TRANSACTION;
 END;
 GO

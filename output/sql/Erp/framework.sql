@@ -921,58 +921,6 @@ BEGIN
 END;
 GO
 
--- Rows that a data flow redirected, until their load is applied. SourceId is 0 for a row that the target refused.
-IF OBJECT_ID(N'[etl].FlowReject', N'U') IS NULL
-    CREATE TABLE [etl].FlowReject (
-        FlowRejectId bigint IDENTITY (1, 1) NOT NULL,
-        TaskKey nvarchar(36) NOT NULL,
-        RunId int NOT NULL,
-        SourceId int NOT NULL,
-        ErrorCode int NULL,
-        Description nvarchar(1000) NULL,
-        ColumnName nvarchar(128) NULL,
-        RowJson nvarchar(max) NULL,
-        CONSTRAINT PK_FlowReject PRIMARY KEY (TaskKey, FlowRejectId)
-    );
-GO
-
--- Adds the rows that the data flow redirected, numbered after @LastRow, and counts those of a source as read.
-CREATE OR ALTER PROCEDURE [etl].AddFlowRejects
-    @TaskKey uniqueidentifier,
-    @StagedRunId int,
-    @LastRow bigint,
-    @Read bigint OUTPUT
-AS
-BEGIN
-    SET NOCOUNT ON;
-
-    DECLARE @Key nvarchar(36) = LOWER(CAST(@TaskKey AS nvarchar(36)));
-    IF NOT EXISTS (SELECT 1 FROM [etl].FlowReject WHERE TaskKey = @Key AND RunId = @StagedRunId)
-        RETURN;
-
-    INSERT INTO #Finding (etl_Row, Kind, Position, RuleName, ErrorCode, Message, etl_SourceId)
-    SELECT
-        @LastRow + r.FlowRejectId, 'Flow', COALESCE(c.Position, 0), CASE WHEN r.SourceId = 0 THEN N'Target' ELSE N'Source' END,
-        r.ErrorCode, COALESCE(r.Description, N'The data flow redirected the row.'), r.SourceId
-    FROM [etl].FlowReject AS r
-    LEFT JOIN #LoadColumn AS c ON r.ColumnName IN (c.Name, CONCAT(N'etl_Column', c.Position))
-    WHERE r.TaskKey = @Key AND r.RunId = @StagedRunId;
-    SET @Read = @Read + (SELECT COUNT_BIG(*) FROM #Finding WHERE Kind = 'Flow' AND etl_SourceId <> 0);
-
-    INSERT INTO #ReportedValue (etl_Row, Position, Value)
-    SELECT @LastRow + r.FlowRejectId, c.Position, CASE WHEN c.IsSensitive = 1 THEN N'***' ELSE j.Value END
-    FROM [etl].FlowReject AS r
-    CROSS JOIN #LoadColumn AS c
-    OUTER APPLY (
-        SELECT TOP (1) item.[value] AS Value, 1 AS Found
-        FROM OPENJSON(CASE WHEN ISJSON(r.RowJson) = 1 THEN r.RowJson ELSE N'{}' END) AS item
-        WHERE item.[key] COLLATE DATABASE_DEFAULT IN (c.Name, CONCAT(N'etl_Column', c.Position))
-        ORDER BY item.[key]
-    ) AS j
-    WHERE r.TaskKey = @Key AND r.RunId = @StagedRunId AND (j.Found > 0 OR c.IsSensitive = 1);
-END;
-GO
-
 -- Whether an error's message is known to quote no data.
 CREATE OR ALTER FUNCTION [etl].QuotesNoValue(@Number int)
 RETURNS bit
@@ -1471,7 +1419,7 @@ GO
 DECLARE @Sql nvarchar(max);
 SELECT @Sql = STRING_AGG(CAST(CONCAT(N'ALTER TABLE [etl].', name, N' SET (LOCK_ESCALATION = DISABLE)') AS nvarchar(max)), N';')
 FROM sys.tables
-WHERE schema_id = SCHEMA_ID(N'etl') AND lock_escalation <> 1 AND name IN (N'TaskState', N'Outbox', N'FlowReject', N'RestoreGap', N'Delivery', N'DeliveryLine', N'SentKey');
+WHERE schema_id = SCHEMA_ID(N'etl') AND lock_escalation <> 1 AND name IN (N'TaskState', N'Outbox', N'RestoreGap', N'Delivery', N'DeliveryLine', N'SentKey');
 IF @Sql IS NOT NULL
     EXEC sys.sp_executesql @Sql;
 GO
@@ -1491,7 +1439,6 @@ GRANT EXECUTE ON [etl].[MarkDelivered] TO [etl_loader];
 GRANT SELECT ON [etl].[PendingEvent] TO [etl_loader];
 GRANT SELECT ON [etl].[LinePieces] TO [etl_loader];
 GRANT SELECT ON [etl].[DeliveryLine] TO [etl_loader];
-GRANT SELECT, INSERT ON [etl].[FlowReject] TO [etl_loader];
 GO
 
 -- The project's tasks in this database. A load's state is neither left behind nor handed to another task unless a spec says so.

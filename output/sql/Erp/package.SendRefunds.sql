@@ -156,9 +156,6 @@ BEGIN
         IF @@ROWCOUNT > 0
             EXEC [etl].ReadUnfitValues @Verdict = @Verdict OUTPUT;
 
-        DECLARE @LastRow bigint = (SELECT COALESCE(MAX(etl_Row), 0) FROM [etl].[Stage_SendRefunds_Refunds_aaafdc64]);
-        EXEC [etl].AddFlowRejects @TaskKey = @TaskKey, @StagedRunId = @StagedRunId, @LastRow = @LastRow, @Read = @Read OUTPUT;
-
         -- Rows that share a key.
         IF (SELECT COUNT_BIG(*) - COUNT_BIG(DISTINCT [RefundId]) FROM #LoadRow WHERE [RefundId] IS NOT NULL) > 0
         BEGIN
@@ -342,8 +339,6 @@ BEGIN
             @TaskId = @TaskId, @RunId = @RunId, @Committed = @Committed, @Origin = @Origin,
             @Read = @Read, @Inserted = @Inserted, @Updated = @Updated, @Unchanged = @Unchanged, @Deleted = @Deleted;
         EXEC [etl].EmptyStage @TaskKey = @TaskKey;
-
-        DELETE FROM [etl].FlowReject WHERE TaskKey = N'aaafdc64-2645-5041-8cd4-77a2e9c3c01f';
         COMMIT TRANSACTION;
 
         SET @Verdict = REPLACE(@Verdict + N' No file was written.', N'%', N'%%');
@@ -387,8 +382,6 @@ BEGIN
     BEGIN TRANSACTION;
     EXEC [etl].StartReading @TaskKey = @TaskKey, @RunId = @RunId;
     EXEC [etl].EmptyStage @TaskKey = @TaskKey;
-
-    DELETE FROM [etl].FlowReject WHERE TaskKey = N'aaafdc64-2645-5041-8cd4-77a2e9c3c01f';
     COMMIT TRANSACTION;
 END;
 GO

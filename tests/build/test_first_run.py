@@ -12,6 +12,7 @@ from tests.shared import ROOT, SHARED, needs_shared
 from tests.spec.helpers import load, write
 
 SQLTASK = "{www.microsoft.com/sqlserver/dts/tasks/sqltask}"
+UNSTAGED = "{connection: Dw, table: dw.Item, mode: replace, staging: false}"
 
 
 def packages(output):
@@ -70,13 +71,22 @@ def test_each_text_output_is_bound_with_its_declared_length(example):
 
 @pytest.mark.parametrize(("name", "escaped"), [("Load {EU}", r"Load {EU\}"), ("No #{1}", r"No \#{1\}")])
 def test_braces_in_a_name_do_not_end_a_reference_to_a_column(tmp_path, name, escaped):
-    build(write(tmp_path / "specs", load(task=f"'{name}'")), tmp_path / "output")
+    build(write(tmp_path / "specs", load(task=f"'{name}'", target=UNSTAGED, key=None)), tmp_path / "output")
     files = {path.name: path.read_bytes() for path in (tmp_path / "output" / "ssis").iterdir()}
     references = find(packages(tmp_path / "output")["Items"], "//property[@name='SourceInputColumnLineageID']/text()")
     assert references and all(text.startswith(f"#{{Package\\Work\\{escaped}\\") for text in references)
 
     files["Items.dtsx"] = files["Items.dtsx"].replace(b"\\}", b"}")
     assert "dangling-lineage-id" in {found.code for found in lint_files(files)}
+
+
+@pytest.mark.parametrize(("keys", "redirects"), [({}, False), ({"target": UNSTAGED, "key": None}, True)])
+def test_a_source_has_an_error_path_only_if_its_columns_are_not_cast(tmp_path, keys, redirects):
+    build(write(tmp_path / "specs", load(**keys)), tmp_path / "output")
+    source = "//component[@name='Source']//outputColumn/@errorRowDisposition"
+    assert set(find(packages(tmp_path / "output")["Items"], source)) == {
+        "RedirectRow" if redirects else "FailComponent"
+    }
 
 
 def test_the_read_of_a_watermarked_table_names_its_columns(tmp_path):

@@ -382,9 +382,10 @@ def test_counts_that_do_not_add_up_are_refused(job, inserted):
     assert (load.rows(), load.state("Phase")) == ([], "Staged")
 
 
-def test_rows_that_the_data_flow_redirected_are_counted_and_masked(job):
+def test_rows_that_the_data_flow_redirected_are_counted_and_masked(job, monkeypatch):
+    monkeypatch.setattr("etlgen.plan.load.layout._MOST_WIDENED_COLUMNS", 1)  # So that a varchar is read as one.
     source = "CREATE TABLE dw.S$ (Id int, N int, Code varchar(20)); INSERT INTO dw.S$ VALUES (1, 1, 'a')"
-    load = job(SECRET.replace("FILE", "source: {table: dw.S$}").replace("type: int,", "type: money,"), source)
+    load = job(SECRET.replace("FILE", "source: {table: dw.S$}"), source)
     load.stage()
     load.execute(
         "INSERT INTO etl.FlowReject (TaskKey, RunId, SourceId, ErrorCode, Description, ColumnName, RowJson) "

@@ -167,9 +167,10 @@ def test_a_row_that_the_target_refuses_is_held_until_an_operator_gives_it_up(job
     assert load.rows() == [(2, 1, 20)]
 
 
-def test_the_mark_stays_when_the_load_fails_or_the_data_flow_lost_a_row(job):
+def test_the_mark_stays_when_the_load_fails_or_the_data_flow_lost_a_row(job, monkeypatch):
+    monkeypatch.setattr("etlgen.plan.load.layout._MOST_WIDENED_COLUMNS", 1)  # So that a varchar is read as one.
     load = marked(job, "int", "0")
-    load.deploy(load.task.replace("N: int", "N: {type: int, source_type: money}"))  # SSIS may fail to convert that.
+    load.deploy(load.task.replace("N: int", "N: {type: int, source_type: varchar(9)}"))
     add(load, "(1, 1, 10), (2, 0, 20), (3, 1, NULL)")
     assert load.run(MaxRejected="0").error
     assert load.state("Watermark") is None

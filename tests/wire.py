@@ -79,7 +79,11 @@ class Wire:
         self.database = database
         self.may_be_locking = False
         self.open()
-        self.spid, version = self.send("SELECT @@SPID, @@VERSION").check().rowsets[0].rows[0]
+        # A session's first table variable changes Babelfish's search path. It then plans again the foreign keys' checks
+        # that it has cached, as T-SQL this time, and misses their tables. So that comes before any check.
+        self.spid, version = (
+            self.send("DECLARE @First TABLE (N int); SELECT @@SPID, @@VERSION").check().rowsets[0].rows[0]
+        )
         self.is_babelfish = "Babelfish" in version
         self.session = None if self.is_babelfish else self.send(OWN_SESSION).check().rowsets[0].rows[0]
 

@@ -3,7 +3,6 @@
 import itertools
 import os
 import shutil
-from unittest import mock
 
 from tests.rehearsal import At
 
@@ -20,16 +19,15 @@ _REGISTERS = ("InboundFile", "Delivery", "DeliveryLine", "SentKey", "Outbox")
 _long_ago = itertools.count(1_600_000_000)
 
 
-def deploy_alternatives(site, specs):
-    """A build refuses packages that archive each other's files. These may, since a test runs only one of them."""
-    with mock.patch("etlgen.spec.check_state._refuse_taking_files"):
-        return site({"project.yaml": PROJECT, **specs})
+def inbox_of(package):
+    """A build refuses packages that archive each other's files, so those of one project each have a folder."""
+    return rf"{INBOX}\{package}"
 
 
 class Night:
-    def __init__(self, site, package, task, connection="Dw", reset=""):
+    def __init__(self, site, package, task, connection="Dw", reset="", inbox=INBOX):
         self.site, self.package, self.task, self.db, self.log = site, package, task, site.db[connection], site.log
-        self._reset = reset
+        self._reset, self.inbox = reset, inbox
         self.start_over()
 
     def start_over(self):
@@ -39,7 +37,7 @@ class Night:
         self.log.execute("UPDATE etl.TaskLog SET PendingIn = NULL WHERE PendingIn IS NOT NULL")
         for folder in self.site.disk.root.iterdir():
             shutil.rmtree(folder)
-        self.site.folder(INBOX)
+        self.site.folder(self.inbox)
         self.before = self.log.scalar("SELECT COALESCE(MAX(RunId), 0) FROM etl.PackageLog")
         self.next_night()
 
@@ -55,9 +53,9 @@ class Night:
         given = {f"{self.task}_{name}": value for name, value in ({"WorkFolder": WORK} | (parameters or {})).items()}
         return self.site.run(self.package, given | {"Fresh": fresh}, **options)
 
-    def drop(self, name, content, folder=INBOX):
+    def drop(self, name, content, folder=None):
         """Put down a file that has long been quiet."""
-        path = self.site.folder(folder) / name
+        path = self.site.folder(folder or self.inbox) / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         os.utime(path, (next(_long_ago),) * 2)
         return path

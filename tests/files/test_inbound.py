@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from tests.files.nights import ARCHIVE, INBOX, PROJECT, QUARANTINE, WORK, Night, all_text, deploy_alternatives, moments
+from tests.files.nights import ARCHIVE, INBOX, PROJECT, QUARANTINE, WORK, Night, all_text, inbox_of, moments
 from tests.rehearsal import At, both_readings
 
 pytestmark = pytest.mark.live
@@ -21,7 +21,7 @@ def package(name, source=USUAL, mode="append", more="", columns="{Id: int not nu
 package: {name}
 tasks:
   - task: T
-    source: {source}
+    source: {source.replace(INBOX, inbox_of(name))}
     target: {{connection: Dw, table: dbo.{name}, mode: {mode}, origin_column: Origin}}
     columns: {columns}
     {more}
@@ -62,12 +62,12 @@ PACKAGES = {
 @pytest.fixture(scope="module")
 def deployed(module_site):
     specs = {f"{name}.yaml": package(name, **parts) for name, parts in PACKAGES.items()}
-    return deploy_alternatives(module_site, specs)
+    return module_site({"project.yaml": PROJECT} | specs)
 
 
 @pytest.fixture
 def begin(deployed):
-    return lambda name: Night(deployed, name, "T", reset=f"DELETE FROM dbo.[{name}];")
+    return lambda name: Night(deployed, name, "T", reset=f"DELETE FROM dbo.[{name}];", inbox=inbox_of(name))
 
 
 def text(*rows):
@@ -89,7 +89,7 @@ def test_each_file_is_its_own_load_and_the_first_bad_one_holds_up_the_rest(begin
         night.drop(name, content)
     assert "The file 2.csv is refused." in night.run().messages
     assert target(night, "Id, Origin") == [(1, "1.csv")]
-    assert [night.names(each) for each in (ARCHIVE, QUARANTINE, INBOX)] == [
+    assert [night.names(each) for each in (ARCHIVE, QUARANTINE, night.inbox)] == [
         ["1.csv"],
         ["2.csv"],
         ["10.csv", "4.csvx"],
@@ -126,7 +126,7 @@ def test_a_forgotten_file_loads_again(begin):
 
 def test_no_file_fails_and_so_does_a_file_without_records(begin):
     night = begin("Add")
-    assert rf"No new file matches {INBOX}\*.csv." in night.run().messages
+    assert rf"No new file matches {night.inbox}\*.csv." in night.run().messages
     night.drop("1.csv", text())
     assert not night.run().succeeded
     assert night.names(QUARANTINE) == ["1.csv"]
@@ -136,7 +136,7 @@ def test_a_fault_that_is_not_the_files_leaves_it_in_the_inbox_and_its_rows_stage
     night = begin("Add")
     night.drop("1.csv", text("1,a"))
     assert not night.run(fail="Apply").succeeded
-    assert (night.names(INBOX), night.names(WORK)) == (["1.csv"], [])
+    assert (night.names(night.inbox), night.names(WORK)) == (["1.csv"], [])
     night.next_night()
     assert not succeeds(night.run()).ran("Prepare file")
     assert (target(night), night.names(ARCHIVE)) == ([(1, "a")], ["1.csv"])
@@ -146,7 +146,7 @@ def test_an_apply_that_committed_nothing_is_noticed(begin):
     night = begin("Add")
     night.drop("1.csv", text("1,a"))
     result = night.run(pause={"Apply": lambda: night.db.execute("UPDATE etl.TaskState SET Phase = 'Stopped'")})
-    assert (result.succeeded, result.ran("Apply"), night.names(INBOX)) == (False, 1, ["1.csv"])
+    assert (result.succeeded, result.ran("Apply"), night.names(night.inbox)) == (False, 1, ["1.csv"])
 
 
 def test_a_new_file_under_the_name_of_one_that_was_not_archived_is_loaded(begin):
@@ -167,7 +167,7 @@ def test_a_row_that_the_flow_loses_fails_the_task(begin):
         work.write_bytes(work.read_bytes()[:-2])
 
     assert "another number of records" in night.run(pause={"Data Flow": cut}).messages
-    assert (target(night), night.names(INBOX)) == ([], ["1.csv"])
+    assert (target(night), night.names(night.inbox)) == ([], ["1.csv"])
 
 
 def test_files_that_stay_are_loaded_once_in_order_and_never_pass_for_tonights(begin):
@@ -182,7 +182,7 @@ def test_files_that_stay_are_loaded_once_in_order_and_never_pass_for_tonights(be
     warnings = night.events("Warning")
     second = night.run()
     assert "No new file matches" in second.messages
-    assert (second.ran("Prepare file"), night.events("Warning"), len(night.names(INBOX))) == (0, warnings, 60)
+    assert (second.ran("Prepare file"), night.events("Warning"), len(night.names(night.inbox))) == (0, warnings, 60)
 
 
 @both_readings
@@ -231,7 +231,7 @@ def test_a_replacement_waits_for_every_file_that_was_refused(begin):
     for name, row in {"a": "1,a", "b": "x,b", "c": "x,c"}.items():
         night.drop(f"{name}.csv", text(row))
     assert not night.run().succeeded
-    assert (night.names(INBOX), night.names(QUARANTINE)) == (["a.csv"], ["b.csv", "c.csv"])
+    assert (night.names(night.inbox), night.names(QUARANTINE)) == (["a.csv"], ["b.csv", "c.csv"])
     for name, row in {"b": "2,b", "c": "3,c"}.items():
         assert "none has come in its place" in night.run().messages
         assert target(night) == []
@@ -254,7 +254,7 @@ def test_half_of_an_earlier_nights_replacement_is_never_loaded_by_itself(begin, 
         night.drop("tue_a.csv", text("1,tue"))
         assert "files that came with it still wait" in night.run().messages
     if way == "remove":
-        (night.site.folder(INBOX) / "mon_a.csv").unlink()
+        (night.site.folder(night.inbox) / "mon_a.csv").unlink()
     if way == "forget":
         night.db.execute("EXEC etl.ForgetFile @Package = N'Swap', @Task = N'T', @FileName = N'mon_b.csv'")
     succeeds(night.run())
@@ -268,7 +268,7 @@ def test_a_late_file_does_not_replace_what_its_own_load_committed(begin):
     night.run(kill=At("Apply", "after"))
     night.drop("b.csv", text("2,b"))
     succeeds(night.run())
-    assert (target(night), night.names(INBOX)) == ([(1, "a")], ["b.csv"])
+    assert (target(night), night.names(night.inbox)) == ([(1, "a")], ["b.csv"])
 
 
 def test_sources_keep_their_own_settings(begin):
@@ -291,7 +291,7 @@ def test_of_files_with_one_label_only_the_faulty_one_is_quarantined(begin):
     night.drop("good.csv", text("1,a"))
     night.drop("bad.csv", text("x,b"))
     assert not night.run().succeeded
-    assert (night.names(INBOX), night.names(QUARANTINE)) == (["good.csv"], ["bad.csv"])
+    assert (night.names(night.inbox), night.names(QUARANTINE)) == (["good.csv"], ["bad.csv"])
 
 
 def test_fixed_width_with_a_sensitive_column(begin):
@@ -342,7 +342,7 @@ def test_a_crash_at_any_step_ends_as_an_undisturbed_run(begin, scene, fault):
         return night.run(**options)
 
     def outcome(result):
-        folders = [night.files(each) for each in (INBOX, ARCHIVE, QUARANTINE, WORK)]
+        folders = [night.files(each) for each in (night.inbox, ARCHIVE, QUARANTINE, WORK)]
         rejects = night.events("Rejected", "Origin, RecordNumber"), len(night.names(REJECTS))
         resends = sum("is a resend" in message for message in night.events("Warning"))
         return result.succeeded, target(night), night.counts(), folders, rejects, resends
@@ -360,7 +360,7 @@ def test_a_file_so_wide_that_its_fields_share_columns(site):
     names = [f"C{number}" for number in range(305)]
     columns = "{" + ", ".join(f"{name}: {{type: smallint, null_if: NA}}" for name in names) + "}"
     specs = {"project.yaml": PROJECT, "w.yaml": package("Wide", columns=columns, more="limits: {max_rejected: 1}")}
-    night = Night(site(specs), "Wide", "T")
+    night = Night(site(specs), "Wide", "T", inbox=inbox_of("Wide"))
     row = [None if number % 7 == 0 else number for number in range(305)]
     good = ",".join(str(value or "") for value in row).replace(",,", ",NA,", 9)
     night.drop("w.csv", "\n".join([",".join(names), good, good.replace(",304", ",x")]))

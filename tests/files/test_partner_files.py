@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.files.nights import ARCHIVE, INBOX, QUARANTINE, WORK, Night, all_text, deploy_alternatives
+from tests.files.nights import ARCHIVE, INBOX, PROJECT, QUARANTINE, WORK, Night, all_text, inbox_of
 from tests.files.workbooks import saved, styled
 
 pytestmark = pytest.mark.live
@@ -38,7 +38,7 @@ package: Totals
 tasks:
   - task: T
     source:
-      file: '{INBOX}\*.csv'
+      file: '{inbox_of("Totals")}\*.csv'
       encoding: utf-8
       trailer: "T,{{count}},{{sum:amt}}"
       footer: For your own use only.
@@ -58,7 +58,7 @@ LOADED = [
 
 @pytest.fixture(scope="module")
 def deployed(module_site):
-    return deploy_alternatives(module_site, {"book.yaml": BOOK, "totals.yaml": TOTALS})
+    return module_site({"project.yaml": PROJECT} | {"book.yaml": BOOK, "totals.yaml": TOTALS})
 
 
 @pytest.fixture
@@ -117,7 +117,7 @@ def test_formulas_load_once_libreoffice_has_saved_their_values(night, tmp_path):
 
 
 def test_a_cut_file_is_refused_and_the_whole_one_loads(deployed):
-    night = Night(deployed, "Totals", "T")
+    night = Night(deployed, "Totals", "T", inbox=inbox_of("Totals"))
     whole = 'Id,Txt,Amt\n1,a,1.50\n2,b,1234.56\nT,2,1236.06\n\n"For your own use only."'
     night.drop("a.csv", whole[: whole.index("34.56")])
     assert "It may be cut off." in night.run().messages

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.files.nights import ARCHIVE, INBOX, PROJECT, QUARANTINE, Night, deploy_alternatives
+from tests.files.nights import ARCHIVE, PROJECT, QUARANTINE, Night, inbox_of
 from tests.rehearsal import At
 
 pytestmark = pytest.mark.live
@@ -31,7 +31,7 @@ def package(name, mode, file, keys):
 package: {name}
 tasks:
   - task: T
-    source: {{file: '{INBOX}\{file}', encoding: utf-8, {folders}{keys}}}
+    source: {{file: '{inbox_of(name)}\{file}', encoding: utf-8, {folders}{keys}}}
     target: {{connection: Dw, table: dbo.{name}, mode: {mode}, undo: {name == "Append"}}}
     columns: {{Id: int not null, Price: int}}
     {"key: [Id]" * (mode == "upsert")}
@@ -42,10 +42,13 @@ tasks:
 
 @pytest.fixture(scope="module")
 def deployed(module_site):
-    return deploy_alternatives(module_site, {f"{n}.yaml": package(n, *each) for n, each in PACKAGES.items()})
+    return module_site({"project.yaml": PROJECT} | {f"{n}.yaml": package(n, *each) for n, each in PACKAGES.items()})
 
 
 class Nights(Night):
+    def __init__(self, site, package, **options):
+        super().__init__(site, package, "T", inbox=inbox_of(package), **options)
+
     def __call__(self, **files):
         """Deliver files of some rows, and run. Gives the target's prices, or the messages of a failure."""
         self.next_night()
@@ -63,7 +66,7 @@ class Nights(Night):
 
 @pytest.fixture
 def begin(deployed):
-    return lambda name: Nights(deployed, name, "T", reset=f"DELETE FROM dbo.{name};")
+    return lambda name: Nights(deployed, name, reset=f"DELETE FROM dbo.{name};")
 
 
 def test_a_price_that_returns_waits_in_the_inbox(begin):
@@ -71,7 +74,11 @@ def test_a_price_that_returns_waits_in_the_inbox(begin):
     messages = night(d1="1,10", d2="1,8", d3="1,10")
     assert "d3.csv has the same content as d1.csv" in messages
     assert "`same_content`" in messages
-    assert (night.names(INBOX), night.names(QUARANTINE), night.names(ARCHIVE)) == (["d3.csv"], [], ["d1.csv", "d2.csv"])
+    assert (night.names(night.inbox), night.names(QUARANTINE), night.names(ARCHIVE)) == (
+        ["d3.csv"],
+        [],
+        ["d1.csv", "d2.csv"],
+    )
     assert "`same_content`" in night()
     night.forget("d1.csv")
     assert night() == [10]
@@ -137,8 +144,8 @@ def test_a_file_that_was_undone_is_no_resend(begin):
 def test_two_snapshots_wait_for_the_spec(begin):
     night = begin("Whole")
     assert "Set `several_files`" in night(mon="1,1", tue="1,2")
-    assert (night.prices(), night.names(INBOX)) == ([], ["mon.csv", "tue.csv"])
-    (night.site.folder(INBOX) / "mon.csv").unlink()
+    assert (night.prices(), night.names(night.inbox)) == ([], ["mon.csv", "tue.csv"])
+    (night.site.folder(night.inbox) / "mon.csv").unlink()
     assert [night(), night(wed="1,2"), night(thu="1,3"), night(tue="1,2")] == [[2], [2], [3], [3]]
     assert "fri.csv has the same content as tue.csv" in night(fri="1,2")
     night.forget("tue.csv")
@@ -193,7 +200,7 @@ def test_a_file_that_is_there_but_loaded_is_named(begin):
     messages = night()
     assert "a.csv is there, but run" in messages
     assert "call ForgetFile" in messages
-    (night.site.folder(INBOX) / "a.csv").unlink()
+    (night.site.folder(night.inbox) / "a.csv").unlink()
     assert "a.csv" not in night()
 
 
@@ -210,7 +217,7 @@ ALTER TABLE etl.InboundFile ADD CONSTRAINT CK_InboundFile_State CHECK (
 
 def test_a_register_of_version_1_keeps_its_files_and_a_doubled_table_recovers(site):
     specs = {"project.yaml": PROJECT, "p.yaml": package("P", "replace", "*.csv", "several_files: parts")}
-    night = Nights(site(specs), "P", "T")
+    night = Nights(site(specs), "P")
     assert night(mon="1,1", tue="1,2") == [1, 2]
     night.db.execute(RELEASED)
     before = night.db.rows("SELECT * FROM etl.InboundFile ORDER BY FileId")

@@ -13,6 +13,7 @@ from tests.wire import OWN_SESSION, Wire, WirePool, dsn_for, wait_until_ended, w
 _GUID = re.compile(r"\{?([0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12})\}?")
 _RELEASE = "IF APPLOCK_MODE('public', ?, 'Session') <> 'NoLock' EXEC sp_releaseapplock ?, 'Session'"
 _RETURN_CODE = re.compile(r"(INSERT INTO @Returned\s+EXEC )@Code = ")
+_DESCRIPTION = re.compile(r"sys\.dm_exec_describe_first_result_set_for_object\(.*\), 0\)")
 _SEQUENCE = (
     "FROM pg_catalog.pg_sequence AS s INNER JOIN pg_catalog.pg_depend AS d ON d.objid = s.seqrelid "
     "WHERE CAST(d.refobjid AS int) = OBJECT_ID(?)"
@@ -47,9 +48,11 @@ def _type_of(serializer):
     return parse_type(name.format(size=size, precision=serializer.precision, scale=serializer.scale))
 
 
-def with_return_code(sql, code=0):
-    """Babelfish's INSERT ... EXEC cannot take a return code."""
-    return _RETURN_CODE.sub(rf"SET @Code = {code}; \1", sql)
+def with_stand_ins(sql, code=0, names=()):
+    """Babelfish's INSERT ... EXEC cannot take a return code, and it cannot name the columns of a procedure's result."""
+    rows = ", ".join(f"({place}, N''{name}'')" for place, name in enumerate(names, start=1))
+    described = f"(SELECT * FROM (VALUES {rows or '(0, CAST(NULL AS sysname))'}) AS x (column_ordinal, name))"
+    return _DESCRIPTION.sub(described, _RETURN_CODE.sub(rf"SET @Code = {code}; \1", sql))
 
 
 def connect(database):
@@ -94,7 +97,8 @@ class BabelfishSession(Session):
     disconnects = False
     """Whether a session that holds a run's lock ends by losing its connection, which is slow."""
     return_code = 0
-    """Stands in for what a source's procedure returns."""
+    result_names = ()
+    """Stand in for what a source's procedure returns, and for the server's description of its result."""
 
     def __init__(self, database, *, is_retained):
         self._database, self._is_retained = database, is_retained
@@ -109,7 +113,7 @@ class BabelfishSession(Session):
         return super().send(sql, arguments)
 
     def read(self, sql, arguments):
-        return super().read(with_return_code(sql, self.return_code), arguments)
+        return super().read(with_stand_ins(sql, self.return_code, self.result_names), arguments)
 
     def run_batch(self, sql):
         self._needs_reset = True
@@ -128,7 +132,7 @@ class BabelfishSession(Session):
         impatient |= self._in_transaction  # The other connection may meet this one's locks.
         with self._database.connect() as other, other.tidy():
             other.execute(f"SET LOCK_TIMEOUT {5000 if impatient else -1}; SET ROWCOUNT 1")
-            reply = other.send(*bind(with_return_code(sql, self.return_code), arguments))
+            reply = other.send(*bind(with_stand_ins(sql, self.return_code, self.result_names), arguments))
             other.execute("SET ROWCOUNT 0; SET LOCK_TIMEOUT -1")
         if reply.errors:
             raise ServerError(reply.errors[0].text)

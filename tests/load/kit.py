@@ -16,7 +16,7 @@ from etlgen.quoting import sql_name
 from etlgen.render.jinja import render_sql, render_statements
 from etlgen.spec import load_specs
 from tests.engine import SqlError, is_babelfish
-from tests.sessions import with_return_code
+from tests.sessions import with_stand_ins
 
 PROJECT = """
 project: Loads
@@ -157,7 +157,7 @@ class Job:
                     "high": high,
                     "held": self.held,
                 }
-            sql = with_return_code(read.sql) if is_babelfish() else read.sql
+            sql = with_stand_ins(read.sql) if is_babelfish() else read.sql
             rows = self.database.rows(sql, [bounds[marker] for marker in read.markers])
             names = ["etl_RunId", "etl_SourceId", *(each.name for each in read.columns)]
             insert(self.database, self.load.stage, names, [(self.run_id, number, *row) for row in rows])

@@ -89,12 +89,20 @@ tasks:
     columns: {A: bit, B: bigint, C: money, D: float, E: datetime, F: date, G: uniqueidentifier, H: varbinary(2),
       I: 'decimal(5,1)', J: int}
 """
+NAMES = """
+package: Names
+tasks:
+  - task: Names
+    source: {procedure: dbo.GetNames}
+    target: {table: dw.Names, mode: replace}
+    columns: {Id: int, First: varchar(9), Surname: {type: varchar(9), from: Last}}
+"""
 
 
 @pytest.fixture(scope="module")
 def deployed(module_site):
     chosen = cities("Chosen", ", up_to: '@Cutoff'", "{Country: '@Country'}")
-    return module_site(specs(cities("Cities"), chosen, IDS, COUNTING, TYPES), SETUP)
+    return module_site(specs(cities("Cities"), chosen, IDS, COUNTING, TYPES, NAMES), SETUP)
 
 
 @pytest.fixture
@@ -154,6 +162,24 @@ def test_a_return_code_fails_the_load_unless_the_spec_says_that_it_means_none(ni
     assert (ids(night, "Ids"), night.db["Dw"].scalar("SELECT MAX(Watermark) FROM etl.TaskState")) == ([], None)
     assert night.run("Counting").succeeded
     assert ids(night, "Counting") == [1, 2, 14]
+
+
+@pytest.mark.parametrize(
+    ("names", "error"),
+    [
+        (["Id", "Last", "First"], "returns First as column 3, and the spec has it as column 2"),
+        (["Id", "LAST", "Given"], "returns Last as column 2, and the spec has it as column 3"),
+        (["Number", "first", "First"], None),
+    ],
+)
+def test_columns_that_have_changed_places_fail_the_load(night, monkeypatch, names, error):
+    items = ", ".join(f"{value} AS [{name}]" for value, name in zip(["1", "'a'", "'b'"], names, strict=True))
+    night.db["Erp"].run_script(f"CREATE OR ALTER PROCEDURE dbo.GetNames AS SELECT {items};")
+    monkeypatch.setattr(BabelfishSession, "result_names", names)
+
+    result = night.run("Names")
+    assert error in result.messages if error else result.succeeded
+    assert night.db["Dw"].rows("SELECT * FROM dw.Names") == ([] if error else [(1, "a", "b")])
 
 
 def test_masks_are_not_loaded(night):

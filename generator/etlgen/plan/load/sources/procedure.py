@@ -66,6 +66,7 @@ def procedure_read(
     passed = {argument.name: variable for variable, argument in variables.items()}
     passed |= {name: value for name, value in source.arguments.items() if value == "NULL"}
     batch = [
+        _refuse_other_order(source, fields),
         *(["DECLARE @Code int, @Refusal nvarchar(2048);"] if source.check_return_code else []),
         block("DECLARE @Returned TABLE (", ",\n".join(f"c{f.position} {_widest(f)} NULL" for f in fields), ");"),
         block(
@@ -84,6 +85,27 @@ def procedure_read(
         block("WITH RESULT SETS ((", ",\n".join([*result, f"{query.UNFIT.name} {query.UNFIT_TYPE}"]), "));"),
     ]
     return replace(read, sql="\n".join(lines))
+
+
+def _refuse_other_order(source: DatabaseSource, fields: list[Field]) -> str:
+    """INSERT ... EXEC goes by position. Where the server cannot describe the result, it gives a row with no name."""
+    listed = filled(f"({place}, {sql_text(field.column.source_name)})" for place, field in enumerate(fields, start=1))
+    described = f"sys.dm_exec_describe_first_result_set_for_object(OBJECT_ID({sql_text(str(source.procedure))}), 0)"
+    parts = [
+        "N'The procedure returns ', c.Name, N' as column ', MIN(d.column_ordinal)",
+        "N', and the spec has it as column ', c.Place",
+        "N'. Nothing was read. Put `columns` in its order, with `from` where a name differs.'",
+    ]
+    moved = [
+        block("SELECT TOP (1) CONCAT(", ",\n".join(parts), ")"),
+        f"FROM {described} AS d",
+        block("INNER JOIN (VALUES", listed, ") AS c (Place, Name) ON d.name = c.Name COLLATE Latin1_General_CI_AS"),
+        "GROUP BY c.Place, c.Name",
+        "HAVING MIN(ABS(d.column_ordinal - c.Place)) > 0",
+        "ORDER BY c.Place",
+    ]
+    found = block("DECLARE @Moved nvarchar(2048) = REPLACE((", "\n".join(moved), "), N'%', N'%%');")
+    return f"{found}\nIF @Moved IS NOT NULL\n    THROW 51408, @Moved, 1;"
 
 
 def _call(source: DatabaseSource, passed: dict[str, str]) -> str:

@@ -90,6 +90,29 @@ def test_a_discarded_row_below_the_watermark_is_not_taken_for_one_that_returned(
     assert (load.run().of("Warning"), load.run().counts) == ([], {})
 
 
+@pytest.mark.parametrize("mark", [20, 40])
+@pytest.mark.parametrize("action", ["{mark: Gone}", "remove", "close"])
+def test_a_deleted_key_that_returns_and_is_discarded_is_read_once(job, action, mark):
+    task = (TASK % (MARKED, action)).replace("N > 0", "N > 0, otherwise: discard")
+    load = job(task.replace("upsert", "history") + "history: {surrogate: Sk}" if action == "close" else task, SOURCE)
+    load.run()
+    load.execute("DELETE FROM dw.S$ WHERE Id = 2")
+    assert load.run().counts == {"deleted": 1}
+    load.execute(f"INSERT INTO dw.S$ VALUES (2, 0, {mark})")
+    nights = [load.run() for _ in range(4)]
+    assert [sum(len(night.of("Warning")) for night in nights), load.state("Watermark")] == [
+        mark < 30,
+        str(max(mark, 30)),
+    ]
+    assert sum(night.counts.get("discarded", 0) for night in nights) == 1
+
+    load.execute("DELETE FROM dw.S$ WHERE Id = 2")
+    load.run()
+    load.execute("INSERT INTO dw.S$ VALUES (2, 7, 20)")
+    load.run(), load.run()
+    assert load.rows("SELECT Id FROM dw.T$ WHERE N = 7") == [(2,)]
+
+
 GROUPS = """
 %s
 target: {table: dw.T$, mode: replace_groups, undo: true}

@@ -15,19 +15,19 @@ class Deleting:
         """`versions` describes a history's columns to its template."""
         self.mode, self.deletes, self.versions = mode, mode.task.deletes, versions
         self.removes = bool(self.deletes and self.deletes.action == "remove")
-        self.removed = mode.ctx.own("Removed") if self.removes and mode.mark else ""
-        """The table that tells a removed key from one that the target never had, such as a discarded one."""
+        self.tables = {"returned": mode.ctx.own("Returned"), "removed": mode.ctx.own("Removed") if self.removes else ""}
+        """Beside a watermark. The second tells a removed key from one that the target never had, as if discarded."""
 
     def _say(self, macro: str, **more: object) -> list[Statement]:
         if not self.deletes:
             return []
         where = without_comments(self.deletes.where or "")
         plan = {"action": self.deletes.action, "where": where, "versions": self.versions, "mark": self.mode.mark}
-        return [self.mode.say(f"deletes.{macro}", plan=plan | {"removed": self.removed}, **more)]
+        return [self.mode.say(f"deletes.{macro}", plan=plan | self.tables, **more)]
 
     def skip(self) -> list[Statement]:
-        if self.removed:
-            self.mode.ctx.add_sql(self.mode.connection, "load/removed_keys.sql.j2", removed=self.removed)
+        if self.deletes and self.mode.mark:
+            self.mode.ctx.add_sql(self.mode.connection, "load/deleted_keys.sql.j2", **self.tables)
         return self._say("find_gone")
 
     def limits(self) -> list[Statement]:

@@ -1,5 +1,9 @@
 """An append with no key loads each row once, whatever becomes of its target and its mark."""
 
+import os
+import random
+from collections import Counter
+
 import pytest
 
 pytestmark = pytest.mark.live
@@ -123,6 +127,14 @@ def test_a_held_row_is_told_from_the_loaded_and_discarded_rows_of_its_mark(job, 
     )
 
 
+def test_a_mended_row_is_found_beside_a_late_one(job):
+    load = job(TASK, TABLES)
+    first = night(load, "(1, 1, 10), (2, 7, 10)")
+    assert night(load, "UPDATE dw.S$ SET N = 1", "(3, 1, 10)").resolved == first.reject_keys
+    night(load, "INSERT INTO dw.K$ VALUES (7)")
+    assert ids(load) == [1, 2, 3]
+
+
 def test_a_wider_overlap_sends_no_row_again(job):
     load = job(TASK.replace(", undo: true", ""), TABLES)
     night(load, "(1, 1, 10), (2, 1, 20)")
@@ -186,3 +198,37 @@ def test_a_row_whose_missing_mark_is_corrected_is_sent_once(job):
     night(load, "(3, 1, 30)")
     night(load)
     assert ids(load) == [3]
+
+
+MARKS = {  # the overlap that spans one step, and the value of step n
+    "int": (2, "{}"),
+    "date": (86400, "DATEADD(DAY, {}, CAST('20200101' AS date))"),
+    "datetimeoffset(3)": (60, "DATEADD(MINUTE, {}, CAST('2020-01-01T00:00:00.007+02:00' AS datetimeoffset(3)))"),
+}
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ETLGEN_TEST_SEEDS", "1"))))
+@pytest.mark.parametrize("sql_type", MARKS)
+def test_whatever_happens_each_row_is_sent_once(job, sql_type, seed):
+    dice, (overlap, value) = random.Random(f"{sql_type}{seed}"), MARKS[sql_type]
+    task = TASK.replace("int not null", f"{sql_type} not null").replace("overlap: 5", f"overlap: {overlap}")
+    task = task.replace("undo: true", "undo: true, undo_runs: 3, run_column: Run").replace("ted: 9", "ted: 99")
+    load = job(task, TABLES.replace("Changed int", f"Changed {sql_type}"))
+    step, sent, undoable = 1, [], []
+    for _ in range(12):
+        step += dice.choice([0, 1, 3])
+        rows = [f"({dice.randrange(2)}, {dice.randrange(1, 4)}, {value.format(step - late)})" for late in (0, 0, 1)]
+        known = f"DELETE FROM dw.K$ WHERE N > 1; INSERT INTO dw.K$ VALUES ({dice.randrange(2, 5)})"
+        undoable = [*undoable, night(load, ", ".join(rows), known).run]
+        event = dice.choice(["take", "undo", "undo", "reset", "none"])
+        if event == "take":
+            sent, undoable = sent + load.rows("SELECT Id, N, Changed FROM dw.T$"), []
+            load.execute("DELETE FROM dw.T$")
+        elif event == "reset" and not sent:
+            load.execute(reset())
+        elif event == "undo":
+            listed = {run for (run,) in load.rows("SELECT RunId FROM etl.UndoLog")}
+            for run in dice.sample(runs := sorted(listed & set(undoable)), min(len(runs), dice.randint(1, 2))):
+                load.undo(run)
+    night(load, "INSERT INTO dw.K$ VALUES (2), (3)")
+    assert Counter(sent + load.rows("SELECT Id, N, Changed FROM dw.T$")) == Counter(load.rows("SELECT * FROM dw.S$"))

@@ -1,5 +1,6 @@
 """Type 2 dimensions."""
 
+import json
 import os
 import random
 from datetime import date, datetime, time, timedelta
@@ -402,6 +403,42 @@ END"""
     assert outcome.counts == {"read": 3, "updated": 1, "rejected": 2}
     assert "Xen" not in str(outcome.events)
     assert [(row[1], row[4]) for row in load.rows(VERSIONS)] == [("Ulm", day(3)), ("Hof", None)]
+
+
+REFUSING = """
+GO
+CREATE TRIGGER dw.G$ ON dw.T$ AFTER INSERT, UPDATE AS
+IF EXISTS (SELECT 1 FROM inserted WHERE Phone = 'bad' OR City = 'Xen') THROW 50001, 'No.', 1;"""
+
+
+@pytest.mark.parametrize(
+    ("code", "rows", "refused", "versions"),
+    [
+        ("a", ["Hof 2 3", "Kiel 3 4", "Bonn bad 5"], ["Bonn"], ["Ulm 3", "Hof 3", "Kiel 3"]),
+        ("a", ["Bonn bad 6", "Hof bad 5", "Ulm 2 3"], ["Bonn", "Hof"], ["Ulm 2"]),
+        ("a", ["Xen 2 3", "Kiel 3 4", "Bonn bad 5"], ["Xen", "Bonn"], ["Ulm 3", "Kiel 3"]),
+        ("b", ["Hof 1 3", "Kiel 1 4", "Kiel bad 5"], ["Kiel"], ["Hof 1", "Kiel 1"]),
+        ("b", [*(f"C{n} 1 {n}" for n in range(25)), "Kiel bad 40"], ["Kiel"], [f"C{n} 1" for n in range(25)]),
+        ("a", ["Xen 1 0", "Hof 1 3"], ["Xen"], ["Ulm 1", "Hof 1"]),
+    ],
+    ids=["latest", "latest two", "and a version", "no version of its own", "many", "a correction"],
+)
+def test_a_trigger_that_refuses_one_rows_value_leaves_the_other_rows_of_its_key(job, code, rows, refused, versions):
+    load = job(TASK % "", dimension("'Ulm', '1', '20260101', NULL, 1") + REFUSING)
+    changes = [change(code, city, phone, int(number)) for city, phone, number in map(str.split, rows)]
+    outcome = load.run(changes, MaxRejected=str(len(refused)))
+    assert outcome.error is None
+    assert [json.loads(event["RowData"])["City"] for event in outcome.of("Rejected")] == refused
+    assert [f"{row[1]} {row[2]}" for row in load.rows(VERSIONS) if row[0] == code] == versions
+
+
+def test_the_row_whose_overwriting_value_is_refused_is_the_only_one_held(job):
+    source = "CREATE TABLE dw.S$ (Code varchar(5), City varchar(5), Phone varchar(5), At date);"
+    task = TASK.replace("FILE", "source: {table: dw.S$}\nwatermark: {column: At}") % ""
+    load = job(task, source + dimension() + REFUSING)
+    load.execute("INSERT INTO dw.S$ VALUES ('a', 'Hof', '1', '20260101'), ('a', 'Hof', 'bad', '20260102')")
+    assert load.run().counts == {"read": 2, "inserted": 1, "rejected": 1}
+    assert load.run().counts == {"read": 1, "unchanged": 1}
 
 
 def test_a_lookup_finds_a_version_on_its_last_day(job):

@@ -8,6 +8,7 @@ from etlgen.drift.loss import loss, written_loss
 from etlgen.drift.own_columns import ALTER_IT, own_column_breaks
 from etlgen.drift.parameters import with_samples
 from etlgen.drift.procedures import procedure_result
+from etlgen.plan.load.modes import mode_class
 from etlgen.spec import Specs
 from etlgen.spec.base import TableName
 from etlgen.spec.columns import Column
@@ -199,10 +200,8 @@ class _Load:
                 yield self.breaks(target.at("table"), "unfilled-column", change, f"{remedy}, or give it a default.")
 
     def written_identity(self, target: TableTarget, table: Table) -> str | None:
-        """The identity column that the load can write. It can insert one, but update none."""
-        names = self.task.key if target.mode == "upsert" else [each.name for each in self.task.written_columns]
-        if not target.staging or target.mode == "history":
-            return None
+        """The identity column that the load can write."""
+        names = mode_class(target).identity_candidates(self.task)
         return next((name for name in names if (actual := table.column(name)) and actual.is_identity), None)
 
     def changes(self, target: TableTarget) -> Iterator[Diagnostic]:

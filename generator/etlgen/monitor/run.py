@@ -30,10 +30,10 @@ SELECT DISTINCT Task, Origin FROM {{etl}}.RunEvent
 WHERE RunId = ? AND EventType = 'Warning' AND ErrorCode = {_FILE_REFUSED}
 ORDER BY Task, Origin
 """
-_LOAD = "LoadId = CAST(? AS uniqueidentifier)"
-_ATTEMPTS = f"SELECT TOP (50) RunId, Status FROM {{etl}}.RunHistory WHERE {_LOAD} ORDER BY RunId DESC"
-_LOAD_COUNTS = f"SELECT * FROM {{etl}}.LoadAccounting WHERE {_LOAD} ORDER BY Position"
-_MASTER = f"SELECT TOP (1) RunId, Package FROM {{etl}}.RunHistory WHERE {_LOAD} AND RunId < ? ORDER BY RunId DESC"
+_CYCLE = "LoadId = CAST(? AS uniqueidentifier)"
+_ATTEMPTS = f"SELECT TOP (50) RunId, Status FROM {{etl}}.RunHistory WHERE {_CYCLE} ORDER BY RunId DESC"
+_CYCLE_COUNTS = f"SELECT * FROM {{etl}}.LoadAccounting WHERE {_CYCLE} ORDER BY Position"
+_MASTER = f"SELECT TOP (1) RunId, Package FROM {{etl}}.RunHistory WHERE {_CYCLE} AND RunId < ? ORDER BY RunId DESC"
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def read_run(log: Log, run_id: int) -> RunReport:
         other_errors=errors[1:] if has_cause else errors,
         events=log.rows("read the run's events", _EVENTS, [run_id]),
         attempts=attempts if len(attempts) > 1 else [],
-        cycle_counts=log.rows("read the cycle's counts", _LOAD_COUNTS, cycle) if len(attempts) > 1 else [],
+        cycle_counts=log.rows("read the cycle's counts", _CYCLE_COUNTS, cycle) if len(attempts) > 1 else [],
         master=masters[0] if masters else None,
         restart=None if has_succeeded else read_restart(log, run, refusals),
     )

@@ -7,24 +7,30 @@ from etlgen.plan.load.modes.base import Mode
 from etlgen.plan.load.modes.groups import ReplaceGroups
 from etlgen.plan.load.modes.history import History
 from etlgen.plan.load.modes.replace import Replace, Unstaged
+from etlgen.plan.load.modes.table import TableMode
 from etlgen.plan.load.modes.upsert import Upsert
 from etlgen.plan.load.sources.base import Source
 from etlgen.plan.load.watermark import Mark
+from etlgen.spec.endpoints import TableTarget
 
 
 def table_mode(source: Source, mark: Mark | None) -> Mode:
     target = source.layout.target
     assert target
+    return mode_class(target)(source, mark)
+
+
+def mode_class(target: TableTarget) -> type[TableMode | Unstaged]:
     match target.mode:
         case "append":
-            return Append(source, mark)
+            return Append
         case "upsert":
-            return Upsert(source, mark)
+            return Upsert
         case "replace":
-            return Replace(source, mark) if target.staging else Unstaged(source, mark)
+            return Replace if target.staging else Unstaged
         case "history":
-            return History(source, mark)
+            return History
         case "replace_groups":
-            return ReplaceGroups(source, mark)
+            return ReplaceGroups
         case _:
             assert_never(target.mode)

@@ -14,6 +14,7 @@ from etlgen.plan.model import SqlPart
 from etlgen.plan.stamps import digest
 from etlgen.quoting import sql_name, sql_text
 from etlgen.spec import changes
+from etlgen.spec.package import LoadTask
 from etlgen.sqltypes import SqlType
 
 _PLACEHOLDERS = {"bit": "0", "binary": "0x", "date": "'19000101'", "datetime": "'19000101'", "time": "'00:00'"}
@@ -75,6 +76,14 @@ class History(TableMode):
     def _step(self, name: str) -> Statement:
         return self.say(f"modes/history/{name}", v=self.versions)
 
+    def _if_values_spread(self, macro: str) -> list[Statement]:
+        """For a load that can bring several rows of a key, of which one overwrites the others."""
+        return [self._step(f"refusals.{macro}")] if self.versions.changed_at and self.versions.spec.overwrite else []
+
+    @staticmethod
+    def identity_candidates(task: LoadTask) -> list[str]:
+        return []
+
     def define(self) -> None:
         layout, v = self.layout, self.versions
         types = {sql_name(name): sql_type for name, sql_type, _ in self.task.own_columns}
@@ -96,7 +105,7 @@ class History(TableMode):
 
     def prepare(self) -> list[Statement]:
         ends = [self._step("checks.define_ends")] if self.versions.changed_at else []
-        return [*ends, *super().prepare(), self._step("checks.prepare")]
+        return [*ends, *super().prepare(), self._step("checks.prepare"), *self._if_values_spread("prepare")]
 
     def compared_columns(self) -> list[TableColumn]:
         return [*self.layout.stored, *self.versions.own]
@@ -114,13 +123,14 @@ class History(TableMode):
 
     def match(self) -> list[Statement]:
         return [
+            *self._if_values_spread("retry_earlier_rows"),
             self._step("versions.find_changed_keys"),
             self._step("versions.lay_out_versions"),
             self._step("versions.choose_actions"),
         ]
 
     def limits(self) -> list[Statement]:
-        return [self.say("common.test_limits"), *self.deleting.limits()]
+        return [self.say("common.test_limits"), *self._if_values_spread("search_further"), *self.deleting.limits()]
 
     def write(self) -> list[Statement]:
         return [*self.deleting.write(), self._step("write.write")]

@@ -5,6 +5,7 @@ from etlgen.plan.load.modes.base import Mode, ModeTraits
 from etlgen.plan.load.modes.table import TableMode, define_target
 from etlgen.plan.load.statement import Statement
 from etlgen.plan.load.undo import Undo, undo_by_hash
+from etlgen.spec.package import LoadTask
 
 _SMALL_TABLE = 19
 
@@ -49,6 +50,10 @@ class Unstaged(Mode):
     """The package empties the target, and its data flow fills it. What is left for Apply is to count."""
 
     traits = ModeTraits("0", 1, keeps_rows=False, updates_rows=False, if_stopped="The target is partly loaded.")
+
+    @staticmethod
+    def identity_candidates(task: LoadTask) -> list[str]:
+        return []
 
     def prepare(self) -> list[Statement]:
         self.ctx.use(self.connection, "targets")

@@ -10,6 +10,7 @@ from etlgen.plan.load.undo import Undo
 from etlgen.plan.model import SqlPart
 from etlgen.plan.roles import loader_name
 from etlgen.quoting import sql_name
+from etlgen.spec.package import LoadTask
 from etlgen.sqltypes import LONGEST_CLUSTERED_KEY
 
 _GRANTS = {
@@ -40,6 +41,11 @@ class TableMode(Mode):
 
     @abstractmethod
     def undo(self) -> Undo: ...
+
+    @staticmethod
+    def identity_candidates(task: LoadTask) -> list[str]:
+        """The columns that it can write even if they are an identity, which can be inserted but not updated."""
+        return [column.name for column in task.written_columns]
 
     def define(self) -> None:
         define_target(self.ctx, self.layout)

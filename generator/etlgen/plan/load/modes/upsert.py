@@ -8,6 +8,7 @@ from etlgen.plan.load.modes.deletes import Deleting
 from etlgen.plan.load.modes.table import TableMode
 from etlgen.plan.load.statement import Statement
 from etlgen.plan.load.undo import Undo, undo_by_key
+from etlgen.spec.package import LoadTask
 
 
 class Upsert(TableMode):
@@ -16,6 +17,10 @@ class Upsert(TableMode):
     @cached_property
     def deleting(self) -> Deleting:
         return Deleting(self)
+
+    @staticmethod
+    def identity_candidates(task: LoadTask) -> list[str]:
+        return task.key
 
     def compared_columns(self) -> list[TableColumn]:
         return self.layout.stored

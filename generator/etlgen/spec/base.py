@@ -17,7 +17,7 @@ from etlgen.quoting import sql_name
 class Model(BaseModel):
     """A part of a spec, which remembers where it was typed."""
 
-    model_config = ConfigDict(extra="forbid", populate_by_name=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
     _places: dict[str, Location] = PrivateAttr(default_factory=dict)
     _unreadable: Collection[str] = ()

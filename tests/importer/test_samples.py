@@ -70,6 +70,18 @@ def test_a_first_record_with_many_empty_fields_is_no_title(tmp_path):
     assert (task.sources[0].skip_rows, task.sources[0].header) == (0, False)
 
 
+@pytest.mark.parametrize(("encoding", "codec", "text"), [("shift_jis", "cp932", "㈱髙橋①"), ("big5", "cp950", "€恒碁")])
+def test_an_encoding_has_the_characters_that_windows_gives_it(tmp_path, encoding, codec, text):
+    task, _ = run(tmp_path, f"Id,{text}\n1,{text}\n".encode(codec), "--encoding", encoding)
+    assert (task.sources[0].encoding, list(types_of(task))) == (encoding, ["Id", text])
+
+
+@pytest.mark.parametrize("data", [b"\0\0\0 ftypisom", ORDERS.encode("utf-32-be")])
+def test_a_file_that_starts_with_zeros_is_no_text(tmp_path, data):
+    with pytest.raises(EtlgenError, match="not a text file"):
+        run(tmp_path, data)
+
+
 def test_the_given_quote_decides_the_delimiter(tmp_path):
     task, _ = run(tmp_path, "'a;b',c\n'd;e',1\n", "--quote", "'")
     assert (task.sources[0].delimiter, list(types_of(task))) == (",", ["a;b", "c"])

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -200,3 +201,21 @@ def test_real_databases_are_used_only_when_asked_for(site, project, monkeypatch)
     assert state() == ([], [])
     assert etlgen("run", "LoadCustomers", project, "--in-place", "--yes").exit_code == 0
     assert state() == ([("Real",)], [("Succeeded",)])
+
+
+def test_a_sent_file_is_compared_with_a_saved_one_whose_encoding_is_checked(tmp_path):
+    specs = shutil.copytree(ROOT / "specs", tmp_path / "specs", ignore=shutil.ignore_patterns("tests"))
+    text = "RefundId,Payee,Iban,Amount\r\n1,Café,XX00,4.00\r\nT,1,4.00\r\n"
+    (specs / "marked.csv").write_bytes(text.encode("utf-16"))
+    (specs / "ansi.csv").write_bytes(text.encode("cp1252").replace(b"Caf", b"Caf\x81"))
+    (specs / "sent.test.yaml").write_text(
+        "run: SendRefunds\n"
+        "given: {dbo.ApprovedRefund: [{RefundId: 1, Payee: Café, Iban: XX00, Amount: 4}]}\n"
+        "cases:\n"
+        "  - {case: marked, expect: {sent: {'*.csv': {from: marked.csv}}}}\n"
+        "  - {case: ansi, expect: {sent: {'*.csv': {from: ansi.csv}}}}\n",
+        encoding="utf-8",
+    )
+    output = etlgen("test", specs).output
+    assert re.search(r"^ok +sent.test.yaml: marked", output, re.MULTILINE), output
+    assert re.search(r"ansi.csv:2:1: error bad-encoding: .* byte 0x81", output), output

@@ -1,8 +1,10 @@
 import re
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
+from etlgen.monitor.error_files import ErrorFolder
 from etlgen.render.scripts import TARGETS, shipped_binary
 from tests.scripthost import Sensitive, needs_mono, run_task
 
@@ -40,6 +42,13 @@ def path_of(run):
 
 def text_of(run):
     return path_of(run).read_text("utf-8-sig")
+
+
+@pytest.mark.parametrize("package", ["Load Orders (EU)", "คำสั่งซื้อ", "बिक्री", "Area m²", "𠮷田", "Long" * 25])
+def test_the_monitor_finds_the_file_of_a_package(tmp_path, package):
+    run = report(tmp_path, also={"System::PackageName": package})
+    found = ErrorFolder(str(tmp_path)).written_since({package: datetime.min})
+    assert Path(found[package].path) == path_of(run)
 
 
 @pytest.mark.parametrize("version", TARGETS)

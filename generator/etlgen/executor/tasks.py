@@ -107,7 +107,8 @@ class ExecuteProcess:
                 cwd=local(folder) or frame.run.disk.root,
                 timeout=int(timeout) or None,
                 stdin=subprocess.DEVNULL,  # Its question could not be seen, and a server has nobody to answer.
-                capture_output=True,
+                stdout=subprocess.DEVNULL,  # A pipe would be waited for while anything that the program started lives.
+                stderr=subprocess.DEVNULL,
             ).returncode
         except subprocess.TimeoutExpired as error:
             raise SsisError(0xC0029152, "The process timed out.") from error

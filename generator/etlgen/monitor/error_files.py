@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 import uuid
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +15,8 @@ _MOST_BYTES = 20_000
 # As ReportError.cs names and writes them.
 _NAME = re.compile(r"(.*)_([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.txt", re.IGNORECASE)
 _FIRST_ERROR = re.compile(r"^Code: .*?\n(.*?)(?:\n\nTime: |\Z)", re.DOTALL | re.MULTILINE)
+_WORD_CATEGORIES = ("Ll", "Lu", "Lt", "Lm", "Lo", "Mn", "Nd", "Pc")
+"""The word characters of .NET. Python's lack the marks, such as Thai vowels."""
 
 
 class ErrorFile(NamedTuple):
@@ -45,10 +48,19 @@ class ErrorFolder:
                         latest[match[1]] = ErrorFile(entry.path, uuid.UUID(match[2]), written_at, "")
         found = {}
         for package, since in times.items():
-            file = latest.get(re.sub(r"[^\w-]", "_", package)[:60])
+            file = latest.get(_in_file_name(package))
             if file and file.written_at > since:
                 with Path(file.path).open(encoding="utf-8-sig", errors="replace") as stream:
                     text = stream.read(_MOST_BYTES)
                 if text.startswith(f"Package: {package}\n") and (first := _FIRST_ERROR.search(text)):
                     found[package] = file._replace(message=first[1].strip())
         return found
+
+
+def _in_file_name(package: str) -> str:
+    def written(character: str) -> str:
+        if ord(character) > 0xFFFF:  # Each half of its surrogate pair is replaced.
+            return "__"
+        return character if character == "-" or unicodedata.category(character) in _WORD_CATEGORIES else "_"
+
+    return "".join(map(written, package))[:60]

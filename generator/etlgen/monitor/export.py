@@ -1,6 +1,5 @@
 """Rejects as a workbook in which every value is a text cell, so that Excel neither converts nor runs it."""
 
-import itertools
 import tempfile
 from collections.abc import Iterable
 from datetime import datetime, tzinfo
@@ -45,8 +44,9 @@ def workbook(rows: Iterable[Row], zone: tzinfo) -> IO[bytes]:
     ):
         text, heading = book.add_format({"num_format": "@"}), book.add_format({"bold": True})
         sheet = _add_sheet(book, heading, zone)
-        for line, row in zip(itertools.cycle(range(1, _SHEET_ROWS + 1)), rows, strict=False):
-            if line == 1 and sheet.dim_rowmax:
+        for before, row in enumerate(rows):
+            line = before % _SHEET_ROWS + 1
+            if line == 1 and before:
                 sheet = _add_sheet(book, heading, zone)
             for place, value in enumerate(_values(row, zone)):
                 _write(sheet, line, place, value, text)

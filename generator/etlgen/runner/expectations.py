@@ -16,6 +16,7 @@ from etlgen.runner.tables import Tables, column_named, mistake
 from etlgen.spec.cases import COUNTS, Content, Expectation, TypedRow
 from etlgen.spec.mistakes import suggest
 from etlgen.spec.values import python_codec
+from etlgen.textfile import decode
 
 _PADDED = """
 SELECT name FROM sys.columns WHERE object_id = OBJECT_ID(?) AND TYPE_NAME(system_type_id) IN ('char', 'nchar');"""
@@ -145,7 +146,9 @@ class Check:
                 continue
             codec = new.pop(path)
             lines = path.read_text(encoding=codec).removeprefix("\ufeff").splitlines()
-            wanted = (content.path.read_text(encoding=codec) if content.path else content.text).removeprefix("\ufeff")
+            wanted, remedy = content.text, "Save it in the encoding of the file that is sent."
+            if content.path:
+                wanted = decode(content.path.read_bytes(), str(content.path), codec, remedy)
             changes = list(difflib.unified_diff(wanted.splitlines(), lines, n=1, lineterm=""))[2:]
             if changes:
                 shown = "".join(f"\n    {line[0]} {line[1:]}" for line in changes[:40] if not line.startswith("@@"))

@@ -160,5 +160,5 @@ def matches(pattern: str, path: str) -> bool:
 def _user() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # A container's user often has no name.
+    except (KeyError, ImportError, OSError):  # A container's user often has no name. Windows then looks for `pwd`.
         return ""

@@ -37,6 +37,8 @@ def encoding_of(path: Path, layout: Layout) -> str:
     """The name that a spec gives to the encoding in which the file is read."""
     with path.open("rb") as file:
         start = file.read(1 << 20)
+    if start.startswith(b"\0\0"):  # It would pass for big-endian UTF-32, which no load reads.
+        raise _not_text(path, 1, "\0", layout)
     codec = "utf-16be" if start.startswith(codecs.BOM_UTF16_BE) else codec_of(start, layout.encoding)
     name = encoding_name(codec.removesuffix("-sig").replace("32-le", "32"))
     if not (name.startswith("utf") or layout.trust_encoding or start.isascii()):
@@ -55,13 +57,17 @@ def codec(layout: Layout) -> str:
 
 def has_wide_characters(layout: Layout) -> bool:
     """Whether some characters have more bytes than others."""
-    return codec(layout).startswith(_MULTI_BYTE) and len("a".encode(codec(layout))) == 1
+    return _is_multi_byte(layout) and len("a".encode(codec(layout))) == 1
+
+
+def _is_multi_byte(layout: Layout) -> bool:
+    return (layout.encoding or "utf-8").startswith(_MULTI_BYTE)
 
 
 def stretches(path: Path, layout: Layout) -> Iterator[str]:
     """The text in pieces, less a Ctrl+Z at its end. No piece but the last ends with a line end."""
     ends = _line_ends(layout)
-    is_one_byte = not codec(layout).startswith(_MULTI_BYTE) and layout.encoding not in _EBCDIC
+    is_one_byte = not _is_multi_byte(layout) and layout.encoding not in _EBCDIC
     controls = "\x80-\x9f" * (is_one_byte and not layout.trust_encoding)
     unfit, line, held = re.compile(f"[\0\udc00-\udcff{controls}]"), 1, ""
     with path.open(encoding=codec(layout), errors="etlgen-keep", newline="") as file:

@@ -168,8 +168,8 @@ def encoding(text: str) -> str:
 
 
 def python_codec(name: str) -> str:
-    """Python's name for one of ENCODINGS."""
-    return name.replace("windows-", "cp")
+    """Python's name for one of ENCODINGS. Its own shift_jis and big5 lack characters that Windows has in them."""
+    return f"cp{ENCODINGS[name]}" if name in ("shift_jis", "big5") else name.replace("windows-", "cp")
 
 
 def _codec(name: str) -> str | None:

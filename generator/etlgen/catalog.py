@@ -22,7 +22,7 @@ class Entry(NamedTuple):
 @functools.cache
 def entries() -> tuple[Entry, ...]:
     tables = tomllib.loads((files("etlgen.templates") / "errors.toml").read_text("utf-8"))
-    return tuple(Entry(name=name, **table | {"code": _signed(table["code"])}) for name, table in tables.items())
+    return tuple(Entry(name=name, **table | {"code": signed(table["code"])}) for name, table in tables.items())
 
 
 def parse_code(text: str) -> int | None:
@@ -30,12 +30,12 @@ def parse_code(text: str) -> int | None:
     if not re.fullmatch(r"-?[0-9]{1,10}|0[xX][0-9a-fA-F]{1,8}", text):
         return None
     number = int(text, 16 if "x" in text.lower() else 10)
-    return _signed(number) if -(2**31) <= number < 2**32 else None
+    return signed(number) if -(2**31) <= number < 2**32 else None
 
 
 def hex_code(code: int) -> str:
     return f"0x{code % 2**32:08X}"
 
 
-def _signed(code: int) -> int:
+def signed(code: int) -> int:
     return code - 2**32 if code >= 2**31 else code

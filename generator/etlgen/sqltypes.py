@@ -213,3 +213,8 @@ def catalog_type(name: str, max_length: int, precision: int, scale: int) -> str:
     if name.endswith(("char", "binary")):
         return f"{name}({'max' if max_length < 0 else max(max_length // (2 if name.startswith('n') else 1), 1)})"
     return name
+
+
+def utf16_length(text: str) -> int:
+    """The length that nvarchar and SSIS count."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2

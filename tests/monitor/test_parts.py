@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from etlgen.error_text import plain_error
 from etlgen.monitor import charts, words
 from etlgen.monitor.board import read_board
-from etlgen.monitor.causes import plain_error
 from etlgen.monitor.terminal import board_json, print_board
 from etlgen.monitor.trends import MEASURES, Series, read_trends
 from tests.monitor.night import CAUSE

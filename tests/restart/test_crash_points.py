@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from tests.rehearsal.crashes import CrashTest, crashes_in
+from tests.rehearsal.crashes import CrashTest, crashes_after_failure, crashes_in
 from tests.rehearsal.snapshot import reused
 from tests.restart.projects import SETUP, package, specs, trace
 from tests.shared import ROOT, SHARED, needs_shared
@@ -31,7 +31,7 @@ INSERT INTO dbo.Region VALUES ('EU', N'Europe'), ('AS', N'Asia'), ('AF', N'Afric
 
 def check(test, failing_step, *, succeeds=True, only=lambda crash: True, kill_after=False):
     assert test.undisturbed.succeeded == succeeds, test.undisturbed
-    crashes = [*crashes_in(test.undisturbed, kill_after=kill_after), *test.crashes_after_failure(failing_step)]
+    crashes = [*crashes_in(test.undisturbed, kill_after=kill_after), *crashes_after_failure(test, failing_step)]
     crashes = [crash for crash in crashes if only(crash)]
     faults = test.faults(crashes)
     print(f"\n{test.package}: {len(crashes)} crash points in {len(test.undisturbed.steps)} steps")

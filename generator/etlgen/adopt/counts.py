@@ -4,11 +4,12 @@ import hashlib
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from etlgen.adopt.tasks import LONGEST_BINDING, compact, is_destination, place_of, task_id, width
+from etlgen.adopt.tasks import LONGEST_BINDING, compact, is_destination, place_of, task_id
 from etlgen.lint.dataflow import Component, Port, downstream, origins
 from etlgen.lint.package import Executable
 from etlgen.lint.xmlfile import is_true
 from etlgen.quoting import expression_text
+from etlgen.sqltypes import utf16_length
 
 _FILTERS = ("Lookup", "TermExtraction", "TermLookup")
 """Their error outputs take the rows that have no match, which are no errors."""
@@ -36,7 +37,7 @@ class FlowCounts:
     def expression(self) -> str:
         """Gives the JSON that AddCounts reads. Where that could be too long, it has only the flow's totals."""
         sums = self._sums
-        if sum(width(compact(name)) + _LONGEST_COUNTS for name in sums) > LONGEST_BINDING:
+        if sum(utf16_length(compact(name)) + _LONGEST_COUNTS for name in sums) > LONGEST_BINDING:
             totals: _Sums = defaultdict(list)
             for own in sums.values():
                 for meaning, terms in own.items():

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from etlgen.lint.dataflow import Component
 from etlgen.lint.package import Executable, Package
 from etlgen.lint.xmlfile import DTS, SQLTASK, is_true, local_name, to_int
+from etlgen.sqltypes import utf16_length
 
 LONGEST_BINDING = 4000
 """In UTF-16 units, for a string that an Execute SQL Task passes."""
@@ -23,13 +24,9 @@ def compact(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def width(text: str) -> int:
-    return len(text.encode("utf-16-le")) // 2
-
-
 def fitted(name: str) -> str:
     """A name that fits the log and is still its own. The end of a path says most, so that is kept."""
-    if width(name) <= _LONGEST_NAME:
+    if utf16_length(name) <= _LONGEST_NAME:
         return name
     kept = name.encode("utf-16-le")[-2 * (_LONGEST_NAME - 10) :].decode("utf-16-le", "ignore")
     return f"{hashlib.sha256(name.encode()).hexdigest()[:7]}...{kept}"
@@ -71,11 +68,11 @@ def describe_tasks(tasks: list[Executable]) -> list[str]:
     room = 0
     for task in tasks:
         entry = compact(_describe(task, positions))
-        if width(entry) + 1 > room:
+        if utf16_length(entry) + 1 > room:
             arrays.append([])
             room = LONGEST_BINDING - 1
         arrays[-1].append(entry)
-        room -= width(entry) + 1
+        room -= utf16_length(entry) + 1
     return [f"[{','.join(entries)}]" for entries in arrays]
 
 

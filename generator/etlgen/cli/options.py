@@ -1,5 +1,6 @@
 """The options that name a project and its parts. Every command imports this at start-up, so it stays light."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,6 +8,11 @@ import typer
 
 if TYPE_CHECKING:
     from etlgen.spec.project import Project
+
+
+class TextOrJson(StrEnum):
+    text = "text"
+    json = "json"
 
 
 def _instance(typed: str | None) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from etlgen.catalog import signed
 from etlgen.diagnostics import EtlgenError
 
 
@@ -29,7 +30,3 @@ class SsisError(Exception):
     def then(self, code: int, description: str) -> SsisError:
         """This error with a follow-on error after it."""
         return SsisError(code, description, earlier=self.events)
-
-
-def signed(code: int) -> int:
-    return code - 2**32 if code >= 2**31 else code

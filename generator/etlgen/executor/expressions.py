@@ -23,8 +23,8 @@ from etlgen.executor.values import (
     CannotConvert,
     Type,
     convert,
-    utf16_length,
 )
+from etlgen.sqltypes import utf16_length
 
 if TYPE_CHECKING:
     from etlgen.executor.variables import Scope

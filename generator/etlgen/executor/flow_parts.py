@@ -6,7 +6,8 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from etlgen.executor.errors import SsisError, Unsupported, signed
+from etlgen.catalog import signed
+from etlgen.executor.errors import SsisError, Unsupported
 from etlgen.executor.strict_xml import BOOLEANS, Node
 from etlgen.executor.values import ANSI, NAMES, UNICODE, Row, Type
 

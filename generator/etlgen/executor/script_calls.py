@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 from etlgen.executor.errors import SsisError
 from etlgen.executor.script_host import Handle, Int64, RefusedCallError
 from etlgen.executor.session import Argument
-from etlgen.executor.values import I8, utf16_length
+from etlgen.executor.values import I8
+from etlgen.sqltypes import utf16_length
 
 if TYPE_CHECKING:
     from etlgen.executor.frames import Frame

@@ -5,7 +5,8 @@ from __future__ import annotations
 import base64
 from typing import TYPE_CHECKING, Any
 
-from etlgen.executor.errors import SsisError, signed
+from etlgen.catalog import signed
+from etlgen.executor.errors import SsisError
 from etlgen.executor.flow_parts import Buffers, Component, Rows
 from etlgen.executor.script_calls import ScriptCalls, value_for_script
 from etlgen.executor.script_host import Column, Script, Sensitive, borrowed_host

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 from etlgen.db.session import driver, message_of, printed_by
 from etlgen.diagnostics import EtlgenError
 from etlgen.executor.errors import Unsupported
-from etlgen.executor.values import Row, Type, utf16_length
+from etlgen.executor.values import Row, Type
 from etlgen.quoting import sql_name, sql_text
-from etlgen.sqltypes import SqlType, catalog_type, parse_type
+from etlgen.sqltypes import SqlType, catalog_type, parse_type, utf16_length
 from etlgen.tsql import marker_offsets
 
 if TYPE_CHECKING:

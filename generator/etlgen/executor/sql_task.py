@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from etlgen.executor.errors import SsisError, Unsupported
 from etlgen.executor.session import Argument, Reply
 from etlgen.executor.strict_xml import Node
-from etlgen.executor.values import utf16_length
+from etlgen.sqltypes import utf16_length
 from etlgen.tsql import marker_offsets, split_batches
 
 if TYPE_CHECKING:

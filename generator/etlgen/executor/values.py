@@ -9,7 +9,7 @@ from decimal import ROUND_HALF_EVEN, Context, Decimal
 from typing import Any
 
 from etlgen.executor.errors import Unsupported
-from etlgen.sqltypes import PipeType
+from etlgen.sqltypes import PipeType, utf16_length
 
 INTEGERS = {
     "ui1": range(2**8),
@@ -54,10 +54,6 @@ class Truncated(CannotConvert):
 
 def codec(code_page: int) -> str:
     return codecs.lookup("utf-8" if code_page == 65001 else f"cp{code_page}").name
-
-
-def utf16_length(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def as_text(value: Any) -> str:

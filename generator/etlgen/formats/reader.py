@@ -9,7 +9,7 @@ from functools import cache
 from etlgen.formats import BitFormat, DateFormat, FormatText, NumberFormat, dates, limits, parse_format
 from etlgen.formats.dates import Layout, Part
 from etlgen.formats.numbers import MINUS, MOST_EXPONENT
-from etlgen.sqltypes import SqlType
+from etlgen.sqltypes import SqlType, utf16_length
 
 Reader = Callable[[str], str | None]
 """Gives a value in its plain form, with a decimal point or as ISO 8601, or None if it does not fit."""
@@ -33,7 +33,7 @@ def reader(column_type: SqlType, text_format: FormatText | None = None) -> Reade
     if column_type.family in ("text", "other"):
         if not length:
             return str
-        return lambda text: text if len(text.rstrip(" ").encode("utf-16-le", "surrogatepass")) <= 2 * length else None
+        return lambda text: text if utf16_length(text.rstrip(" ")) <= length else None
     read = _trimmed_reader(column_type, text_format, length)
     return lambda text: read(trimmed) if (trimmed := text.strip(" ")) else None
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from etlgen.diagnostics import Diagnostic, Location
 from etlgen.importer.table_specs import Route, name_obstacle
 from etlgen.samples.cells import NUMBER
-from etlgen.samples.endings import Ending, Total, says_something
+from etlgen.samples.endings import Ending, Total
 from etlgen.samples.fixed_width import FixedWidth
 from etlgen.samples.infer import TEXT, Proposal, narrowest, roomy
 from etlgen.samples.layout import Layout, assumed, refusal
@@ -23,6 +23,7 @@ from etlgen.scaffold import drafts
 from etlgen.scaffold.drafts import Draft, comment, scalar
 from etlgen.spec.base import TableName
 from etlgen.spec.check_rows import MAX_COLUMNS
+from etlgen.spec.values import says_something
 from etlgen.sqltypes import SqlType
 from etlgen.tables.model import shown
 

@@ -11,9 +11,10 @@ from werkzeug.exceptions import HTTPException
 
 from etlgen.catalog import hex_code
 from etlgen.diagnostics import EtlgenError
+from etlgen.error_text import plain_error
 from etlgen.monitor import charts, review, typed, words
 from etlgen.monitor.board import read_board, read_tile
-from etlgen.monitor.causes import cause, plain_error
+from etlgen.monitor.causes import cause
 from etlgen.monitor.guard import Guard, add_headers
 from etlgen.monitor.log import BadRequest, Log, NotFound
 from etlgen.monitor.metrics import metrics_text

@@ -1,16 +1,9 @@
-"""Why a package is red, without the words that SSIS wraps around an error, and what to do about each state."""
+"""Why a package is red, and what to do about each state."""
 
 import re
 
-# The Execute SQL Task adds the query, and a list of reasons that seldom apply.
-_QUERY = re.compile(
-    r'Executing the query ".*?" failed with the following error: "(.*)"\. Possible failure reasons:.*', re.DOTALL
-)
-# Connections and data flows give a preamble, and then a record for each of the driver's messages.
-_PREAMBLE = re.compile(r"SSIS Error Code DTS_E_OLEDBERROR\.\s+An OLE DB error has occurred\. Error code: \w+\.\s*$")
-_RECORD = re.compile(r'An OLE DB record is available\.\s+Source: "[^"]*"\s+Hresult: \w+\s+Description: "')
+from etlgen.error_text import plain_error
 
-_GUESS = re.compile(r" Connection may not be configured correctly or [^.]*\.(?= The )")
 _CONNECTION = re.compile(r'(?:acquire connection|connection manager) "([^"]+)"')
 _WHEN_MISSED = (
     "Check that SQL Server Agent is running and that the job is enabled, and read the job's history. "
@@ -32,15 +25,6 @@ REMEDIES = {
     "RunningLong": "Look for blocking in the source and the target. If it hangs, end its process or call ReleaseRun.",
 }
 """For a state that no logged error explains."""
-
-
-def plain_error(message: str | None) -> str:
-    """The server's or the driver's own words. Of several records the last is the cause, so it comes first."""
-    start, *records = _RECORD.split(_QUERY.sub(r"\1", _GUESS.sub("", message or "")))
-    if not records:
-        return start.strip()
-    descriptions = (record.strip().removesuffix('".').strip() for record in reversed(records))
-    return " ".join([_PREAMBLE.sub("", start).strip(), *descriptions]).strip()
 
 
 def connection_in(message: str | None) -> str:

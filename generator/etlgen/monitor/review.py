@@ -8,6 +8,7 @@ from etlgen.diagnostics import EtlgenError
 from etlgen.monitor.log import BadRequest, Log
 from etlgen.monitor.reject_filter import STATES, Conditions, Filter, where
 from etlgen.monitor.rejects import PAGE_SIZE, all_ids
+from etlgen.sqltypes import utf16_length
 
 LONGEST_NOTE = 1000
 LONGEST_NAME = 60
@@ -85,7 +86,7 @@ def _check(review: Review) -> None:
         raise BadRequest("A row can be marked as fixed, accepted or open.")
     if not review.total:
         raise BadRequest("No row was ticked, so nothing was changed.")
-    if len(review.note.encode("utf-16-le")) > 2 * LONGEST_NOTE:
+    if utf16_length(review.note) > LONGEST_NOTE:
         raise BadRequest(f"A note can have at most {LONGEST_NOTE:,} characters, so nothing was changed.")
     if not review.reviewer:
         raise Unfinished("A mark needs your name, so nothing is marked yet.")

@@ -7,8 +7,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from etlgen.error_text import plain_error
 from etlgen.monitor.board import Board, Tile
-from etlgen.monitor.causes import plain_error
 from etlgen.monitor.words import shorten
 from etlgen.report import printable
 

@@ -6,6 +6,7 @@ from etlgen import __version__
 from etlgen.plan.context import digest
 from etlgen.quoting import sql_name
 from etlgen.spec.project import Project
+from etlgen.sqltypes import utf16_length
 
 _LONGEST_JOB_NAME = 128
 _MAJOR_VERSIONS = {2017: 14, 2019: 15, 2022: 16}
@@ -61,7 +62,7 @@ def plan_deploy(project: Project) -> dict[str, dict[str, object]]:
 
 def _job_name(name: str) -> str:
     """Agent's documentation forbids a percent sign. A name that had to change gets a digest, to stay distinct."""
-    if "%" not in name and len(name.encode("utf-16-le")) <= 2 * _LONGEST_JOB_NAME:
+    if "%" not in name and utf16_length(name) <= _LONGEST_JOB_NAME:
         return name
     return f"{name.replace('%', '_')[:55]} {digest(name)}"
 

@@ -19,11 +19,9 @@ from etlgen.executor.session import Rowset
 from etlgen.executor.values import Row
 from etlgen.quoting import sql_name
 from etlgen.runner.snapshot import Deployed, Snapshot
+from etlgen.spec.cases import COUNTS
 
-_COUNTS = ", ".join(
-    f"Rows{name}"
-    for name in ("Read", "Inserted", "Updated", "Unchanged", "Discarded", "Rejected", "Flagged", "Corrected", "Deleted")
-)
+_COUNTS = ", ".join(f"Rows{count.title()}" for count in COUNTS)
 _LOG_QUERIES = {
     "accounting": f"SELECT Package, Task, {_COUNTS} FROM {{etl}}.LoadAccounting",
     "row events": (
@@ -129,14 +127,6 @@ class CrashTest:
 
     def run(self, **options: Any) -> Result:
         return self.site.run(self.package, self.parameters, **options)
-
-    def crashes_after_failure(self, step: str) -> Iterator[Crash]:
-        """The crashes in what runs only once a step has failed: the handlers and the way out."""
-        failure = At(step)
-        result = self.run(fail=failure)
-        self.snapshot.restore()
-        position = next(position for position, path in enumerate(result.steps) if failure.matches(path, "before"))
-        return crashes_in(result, start=position + 1, earlier=failure)
 
     def faults(self, crashes: Iterable[Blow]) -> dict[str, list[str]]:
         """What went wrong, for each of the crashes at which something did. The readings take turns."""

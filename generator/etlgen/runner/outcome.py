@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from etlgen.error_text import plain_error
 from etlgen.executor.run import Result
 from etlgen.quoting import sql_name
 from etlgen.runner.site import Site
@@ -60,9 +61,4 @@ class Outcome:
 
 
 def cause_text(cause: Record) -> str:
-    """Without the words in which SSIS wraps what the server said."""
-    message: str = cause["Message"]
-    start, end = ' failed with the following error: "', '". Possible failure reasons:'
-    if start in message and end in message:
-        message = message.partition(start)[2].rpartition(end)[0]
-    return ": ".join(filter(None, [cause.get("Task") or cause.get("Package"), message.strip()]))
+    return ": ".join(filter(None, [cause.get("Task") or cause.get("Package"), plain_error(cause["Message"])]))

@@ -12,6 +12,7 @@ from etlgen.samples.guess_header import is_data
 from etlgen.samples.infer import Proposal
 from etlgen.samples.layout import Reader, Record
 from etlgen.samples.values import Reading, Values
+from etlgen.spec.values import says_something
 from etlgen.sqltypes import SqlType
 
 MOST_LINES = 12
@@ -184,11 +185,6 @@ class Ending:
             if len(line) in starts:
                 return True
         return False
-
-
-def says_something(pattern: str) -> bool:
-    """A line of nothing but {any} would match a record."""
-    return bool(re.sub(r"\{any\}|[\s,;|]", "", pattern))
 
 
 def reads_as_total(record: Record, before: Record, count: int) -> bool:

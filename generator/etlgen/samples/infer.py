@@ -12,7 +12,7 @@ from etlgen.samples.cells import NUMBER, Cell, Moment
 from etlgen.samples.date_readings import DATE_NAME, date_readings
 from etlgen.samples.number_readings import MAY_BE_NUMBER, number_readings
 from etlgen.samples.values import Reading, Values
-from etlgen.sqltypes import MAX, SqlType
+from etlgen.sqltypes import MAX, SqlType, utf16_length
 
 TEXT = Reading(SqlType("nvarchar", MAX))
 CONVENTIONS = {
@@ -138,11 +138,7 @@ def narrowest(reading: Reading, values: list[str]) -> SqlType:
         return reading.type
     if family == "text":
         prefix = "" if all(map(str.isascii, values)) else "n"
-        lengths = (
-            {len(value.encode("utf-16-le", "surrogatepass")) // 2 for value in values}
-            if prefix
-            else set(map(len, values))
-        )
+        lengths = set(map(utf16_length if prefix else len, values))
         is_fixed = len(lengths) == 1 and 0 < max(lengths) <= 10
         length = MAX if max(lengths) > 4000 else max(*lengths, 1)
         return SqlType(f"{prefix}{'char' if is_fixed else 'varchar'}", length)

@@ -11,7 +11,7 @@ from etlgen.spec.column_shapes import UNREAD_TYPE
 from etlgen.spec.columns import Column
 from etlgen.spec.endpoints import FileFormat, FileSource, FileTarget
 from etlgen.spec.mistakes import Mistakes, suggest
-from etlgen.spec.values import python_codec
+from etlgen.spec.values import python_codec, says_something
 
 _FIELD = re.compile(r"\{(?!@)([^{}]*)\}")
 _DELIMITED_KEYS = ("delimiter", "quote", "escape", "trailing_delimiter")
@@ -73,7 +73,7 @@ def _check_text_source(source: FileSource, columns: list[Column], mistakes: Mist
 def _check_ending(source: FileSource, rows: Rows, mistakes: Mistakes) -> None:
     def check(line: str, at: Location) -> str:
         line = _check_trailer(line, at, rows, mistakes)
-        if not re.sub(r"\{any\}|[\s,;|]", "", line):
+        if not says_something(line):
             message = "This line would match a record, which would then be lost."
             mistakes.add(at, "bad-value", message, "Give some of its text. Blank lines need no mention.")
         return line

@@ -28,9 +28,19 @@ _TYPE_SCHEMA: Schema = {
 }
 
 
-class Columns(MapOf):
+class _NamesWithTypes(MapOf):
     """Each name with its type, or with a mapping that holds it."""
 
+    part: "Part"
+
+    def schema(self, parts: Schema) -> Schema:
+        return {"type": "object", "additionalProperties": {"anyOf": [_TYPE_SCHEMA, self.part.schema(parts)]}}
+
+    def describe(self) -> str:
+        return f"name: type or {self.part.describe()}"
+
+
+class Columns(_NamesWithTypes):
     def __init__(self, part: "Part") -> None:
         self.part = part
         super().__init__(Text(SQL_NAME), self.part, "column", "Name: int not null")
@@ -51,15 +61,9 @@ class Columns(MapOf):
         typed.places[""] = at
         return self.part.build(typed, unreadable, reader)
 
-    def schema(self, parts: Schema) -> Schema:
-        return {"type": "object", "additionalProperties": {"anyOf": [_TYPE_SCHEMA, self.part.schema(parts)]}}
 
-    def describe(self) -> str:
-        return f"name: type or {self.part.describe()}"
-
-
-class Declarations(MapOf):
-    """The same for parameters."""
+class Declarations(_NamesWithTypes):
+    """Those of parameters, and of the values that a task sets."""
 
     def __init__(self, name: Text, part: "Part") -> None:
         self.part = part
@@ -70,12 +74,6 @@ class Declarations(MapOf):
         typed, unreadable = self.part.read_keys(keys, reader)
         typed.values["nullable"] = not _says_not_null(keys.get("type") if isinstance(keys, Pairs) else None)
         return self.part.build(typed, unreadable, reader)
-
-    def schema(self, parts: Schema) -> Schema:
-        return {"type": "object", "additionalProperties": {"anyOf": [_TYPE_SCHEMA, self.part.schema(parts)]}}
-
-    def describe(self) -> str:
-        return f"name: type or {self.part.describe()}"
 
 
 def _says_not_null(declared: Node | None) -> bool:

@@ -167,7 +167,7 @@ class Project(Model):
     @property
     def settings(self) -> Sequence[Setting]:
         """The values that all environments give to parameters."""
-        settings: Sequence[Setting] = (self.__pydantic_private__ or {}).get("_settings", ())
+        settings: Sequence[Setting] = self._private("_settings")
         return settings
 
     def value_of(self, name: str, parameter: Parameter, package: str = "") -> str:
@@ -179,7 +179,7 @@ class Project(Model):
     @property
     def packages(self) -> "Sequence[Summary]":
         """Known once the packages have been checked against one another."""
-        packages: Sequence[Summary] = (self.__pydantic_private__ or {}).get("_packages", ())
+        packages: Sequence[Summary] = self._private("_packages")
         return packages
 
     def file_of(self, part: Model) -> str:

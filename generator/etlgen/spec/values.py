@@ -148,6 +148,11 @@ def quote(text: str) -> str:
     return text
 
 
+def says_something(pattern: str) -> bool:
+    """A trailer or footer of nothing but {any} would match a record."""
+    return bool(re.sub(r"\{any\}|[\s,;|]", "", pattern))
+
+
 def _null_word(text: str) -> str:
     if not text.strip():
         raise ValueError("An empty field is always NULL. Remove this, or write `null_if: []` for no words.")

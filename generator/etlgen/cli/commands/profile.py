@@ -2,19 +2,13 @@
 
 import json
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from etlgen.cli import data_options as options
-from etlgen.cli.options import DEFAULT_SPECS, Env, connection_named
-
-
-class Style(StrEnum):
-    text = "text"
-    json = "json"
+from etlgen.cli.options import DEFAULT_SPECS, Env, TextOrJson, connection_named
 
 
 def command(
@@ -24,7 +18,7 @@ def command(
     folder: Annotated[
         Path | None, typer.Option("--specs", help="The specs folder. Its types and `sensitive` keys apply.")
     ] = None,
-    style: Annotated[Style, typer.Option("--format", help="How to print the profile.")] = Style.text,
+    output_format: Annotated[TextOrJson, typer.Option("--format", help="How to print the profile.")] = TextOrJson.text,
     rows: options.Rows = options.DEFAULT_ROWS,
     env: Env = None,
     encoding: options.Encoding = None,
@@ -65,7 +59,7 @@ def command(
         profile = profile_file(load, Path(source), layout, rows, conventions)
     else:
         raise typer.BadParameter(f"{source} is not a file. For a table, give its connection and its name.")
-    if style == Style.json:
+    if output_format is TextOrJson.json:
         print(json.dumps(asdict(profile), indent=2))
     else:
         print("\n".join(profile_lines(profile)))

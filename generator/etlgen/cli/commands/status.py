@@ -2,24 +2,18 @@
 
 import contextlib
 import sys
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
-from etlgen.cli.options import DEFAULT_SPECS, Env, Scratch, SpecsFolder, project_of_log
-
-
-class BoardFormat(StrEnum):
-    text = "text"
-    json = "json"
+from etlgen.cli.options import DEFAULT_SPECS, Env, Scratch, SpecsFolder, TextOrJson, project_of_log
 
 
 def command(
     specs: SpecsFolder = DEFAULT_SPECS,
     env: Env = None,
     scratch: Scratch = False,
-    output_format: Annotated[BoardFormat, typer.Option("--format", help="A table, or JSON.")] = BoardFormat.text,
+    output_format: Annotated[TextOrJson, typer.Option("--format", help="A table, or JSON.")] = TextOrJson.text,
 ) -> None:
     """Print each package's state, worst first. Exits with 1 if anything is red or the log cannot be read."""
     from etlgen.monitor.board import read_board
@@ -33,7 +27,7 @@ def command(
         except NoAnswer as error:
             print(f"error: {error}", file=sys.stderr)
             exit_now(1)
-    if output_format is BoardFormat.json:
+    if output_format is TextOrJson.json:
         print(board_json(board))
     else:
         print_board(board)

@@ -101,6 +101,13 @@ def test_no_green_is_left_when_the_monitor_goes_down(board, server):
     assert board.locator(".good, .tile").count() == 0
 
 
+def test_the_board_is_still_refreshed_after_the_clock_was_put_back(board, log):
+    log.is_down = True
+    board.clock.set_system_time("2001-01-01")
+    board.clock.run_for(2_000)
+    expect(board.get_by_role("alert")).to_contain_text("Cannot connect to Log")
+
+
 def test_a_proxys_error_page_counts_as_no_monitor(board, server):
     board.route(f"{server.url}/", lambda route: route.fulfill(status=502, body="<main>Bad gateway</main>"))
     board.clock.fast_forward(16_000)

@@ -71,7 +71,7 @@ async function refresh() {
 
 // By the clock and not by a count of ticks, which stop while the computer sleeps.
 setInterval(() => {
-  const age = Date.now() - shownAt;
+  const age = Math.abs(Date.now() - shownAt); // The clock may be put back.
   document.body.classList.toggle("stale", age > interval + patience);
   if (age >= interval && !isAsking) refresh();
 }, 1000);

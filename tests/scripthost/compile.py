@@ -17,8 +17,8 @@ Write C# 5 for .NET Framework 4.5, with the `using` lines on top and no namespac
 import sys
 
 from etlgen.executor.script_host import HOST
-from etlgen.render.scripts import scripts, targets_of
-from tests.scripthost.mcs import CompileError, compile_host, compile_script
+from etlgen.render.scripts import scripts
+from tests.scripthost.mcs import CompileError, compile_host, compile_script, targets_of
 from tests.shared import ROOT
 
 

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from etlgen.executor.script_host import HOST
-from etlgen.render.scripts import ALL_TARGETS, COMPONENT, TASK, placeholder_files, scripts
+from etlgen.render.scripts import ALL_TARGETS, COMPONENT, TARGETS, TASK, placeholder_files, scripts
 from tests.shared import ROOT
 
 HERE = HOST.parent
@@ -82,6 +82,10 @@ def compile_host():
     with tempfile.TemporaryDirectory() as work:
         _mcs(work, "-out:Host.exe", "-main:OleDbFactory", "-r:System.Web.Extensions", "-r:System.Data", *sources)
         return Path(work, "Host.exe").read_bytes()
+
+
+def targets_of(script):
+    return ALL_TARGETS if script == "ReportEvent" else TARGETS
 
 
 def compile_script(script, version, assemblies=None):

@@ -9,12 +9,12 @@ import pytest
 
 from etlgen.render import scripts
 from tests.scripthost import needs_mono, run_task
-from tests.scripthost.mcs import compile_script, facades
+from tests.scripthost.mcs import compile_script, facades, targets_of
 from tests.shared import ROOT
 
 TASK_NAME = "ST_" + "5e" * 16
 MSBUILD = "{http://schemas.microsoft.com/developer/msbuild/2003}"
-SHIPPED = [(script, version) for script in scripts.scripts() for version in scripts.targets_of(script)]
+SHIPPED = [(script, version) for script in scripts.scripts() for version in targets_of(script)]
 
 
 def project_of(script, version):

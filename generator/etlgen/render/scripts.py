@@ -101,10 +101,6 @@ def scripts() -> dict[str, Kind]:
     return {name.removesuffix(".cs"): found[name] for name in sorted(found) if name.endswith(".cs")}
 
 
-def targets_of(script: str) -> dict[int, Target]:
-    return ALL_TARGETS if script == "ReportEvent" else TARGETS
-
-
 @functools.cache
 def shipped_binary(script: str, version: int) -> bytes:
     return (FOLDER / "bin" / str(version) / f"{script}.dll").read_bytes()

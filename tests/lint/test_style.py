@@ -15,6 +15,7 @@ from etlgen.lint.style.styler import Styler
 from etlgen.lint.style.walk import Walk
 from etlgen.processes import Processes
 from etlgen.tsql import split_batches
+from tests.lint.wide import wide_load
 from tests.shared import ROOT
 
 DAMAGED = int(os.environ.get("ETLGEN_DAMAGED_BATCHES", "30"))
@@ -42,6 +43,16 @@ BEGIN
         OR r.[Amount] = q.[Price]
         OR r.[Code] = q.[Note]
         OR r.[Note] IS NULL;
+    SELECT CASE
+        WHEN q.[Open] = 1
+            AND q.[Size] > 0
+            AND q.[Town] = p.[City]
+            AND q.[Zone] IS NULL
+            AND q.[Kind] IS NULL
+            THEN 0
+    END AS [State]
+    FROM [dw].[Shop] AS q
+    CROSS JOIN [dw].[Place] AS p;
     IF @Count <> @Other
     BEGIN
         SELECT COUNT(*) AS n FROM [dw].[Sale] ORDER BY [Id];
@@ -102,6 +113,12 @@ def test_what_differs_only_in_names_values_and_repeats_is_read_once(monkeypatch)
     assert styled(SOUND, other, wider) == [[], [], []]
 
 
+def test_a_wider_table_adds_little_to_read(tmp_path):
+    outlines = Outlines()
+    first, second = (sum(len(outlines.outline(batch)[0]) for batch in wide_load(tmp_path, n)) for n in (300, 400))
+    assert second < first / 2
+
+
 @pytest.mark.parametrize(
     ("old", "new", "code"),
     [
@@ -114,6 +131,8 @@ def test_what_differs_only_in_names_values_and_repeats_is_read_once(monkeypatch)
         ("r.[Code] = q.[Note]", "r.[Code] = r.[Code]", "ST10"),
         ("r.[Code] = q.[Note]", "r.[Code] = r.Code", "ST10"),
         ("@Count <> @Other", "@Count <> @Count", "ST10"),
+        ("q.[Size] > 0", "q.[Size] = q.[Size]", "ST10"),
+        ("q.[Zone] IS NULL", "q.[Zone] = NULL", "CV05"),
         ("r.[Code] = q.[Note]", "q.c_1 = q.[c_1]", "ST10"),
         ("FROM [Recent]", "FROM [Older]", "ST03"),
         ("[LoadOne]", "[sp_Load]", "TQ01"),

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from etlgen import lint
 from etlgen.build.snippets import Snippet
 from etlgen.diagnostics import Diagnostic, Location
-from etlgen.lint import lint_files
 from etlgen.lint.selection import Selection
 from etlgen.spec.project import Project
 
@@ -55,7 +55,7 @@ def _lint(project: Project, units: Sequence[LintUnit], shared: Mapping[str, byte
     }
     versions |= {"": versions[project.logging.connection]}
     found = defaultdict(list)
-    for finding in lint_files(files, context=context, sql_version=versions, selection=_ERRORS) if files else ():
+    for finding in lint.lint_files(files, context=context, sql_version=versions, selection=_ERRORS) if files else ():
         found[finding.path].append(finding)
     return [_findings(number, unit, found) for number, unit in enumerate(units)]
 

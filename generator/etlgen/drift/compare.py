@@ -8,7 +8,6 @@ from etlgen.drift.loss import loss, written_loss
 from etlgen.drift.own_columns import ALTER_IT, own_column_breaks
 from etlgen.drift.parameters import with_samples
 from etlgen.drift.procedures import procedure_result
-from etlgen.plan.load.modes import mode_class
 from etlgen.spec import Specs
 from etlgen.spec.base import TableName
 from etlgen.spec.columns import Column
@@ -201,6 +200,10 @@ class _Load:
 
     def written_identity(self, target: TableTarget, table: Table) -> str | None:
         """The identity column that the load can write."""
+        if not any(column.is_identity for column in table.columns):
+            return None
+        from etlgen.plan.load.modes import mode_class  # With it comes the planner, a seventh of a short run.
+
         names = mode_class(target).identity_candidates(self.task)
         return next((name for name in names if (actual := table.column(name)) and actual.is_identity), None)
 

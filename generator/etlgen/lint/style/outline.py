@@ -37,6 +37,7 @@ _CLAUSE = re.compile(
     r"|UNION|EXCEPT|INTERSECT|HAVING|OPTION|FOR|DECLARE|EXEC|EXECUTE|INSERT|UPDATE|DELETE|IF|WHILE)(?![\w@#$])",
     re.IGNORECASE,
 )
+_AFTER_TERMS = {"AND ": (")", "THEN "), "OR ": (")",), "WHEN ": ("ELSE ", "END")}
 _BRANCH = re.compile(r"\b(?:WHEN|THEN|ELSE|ON|AS \w+$)\b|,$", re.IGNORECASE | re.MULTILINE)
 _SAME_NAMES = re.compile(r"(?<=[ (\n])((?:\w+\.)?\[_name\],)(?:[ \n]\1)+[ \n](?=[\w\[])")
 _CONCAT = re.compile(r"CONCAT\(\n(.*[^\s,])\n\)", re.DOTALL)
@@ -208,19 +209,19 @@ def _without_lists(lines: Sequence[str], lists: list[list[str]]) -> Iterator[str
 
 
 def _terms(lines: Sequence[str], start: int) -> list[str]:
-    """From here on, the terms of an OR or the branches of a CASE that start a line."""
+    """From here on, the terms of an AND or OR, or the branches of a CASE that start a line."""
     terms: list[str] = []
-    if lines[start].startswith(("OR ", "WHEN ")):
-        word, depth = lines[start].partition(" ")[0] + " ", 0
+    if (word := lines[start].partition(" ")[0] + " ") in _AFTER_TERMS:
+        depth = 0
         for end in range(start + 1, len(lines)):
             _, change, lowest = _read_line(lines[end - 1])
             if depth + lowest < 0:
                 break
             depth += change
-            is_last = lines[end].startswith(")" if word == "OR " else ("ELSE ", "END"))
+            is_last = lines[end].startswith(_AFTER_TERMS[word])
             if not depth and (is_last or lines[end].startswith(word)):
                 term = "\n".join(lines[start:end])
-                if not _is_plain(term) or (word == "OR " and _BRANCH.search(term)):
+                if not _is_plain(term) or (term.count("\nAND ") > 2 if word == "WHEN " else _BRANCH.search(term)):
                     break
                 terms.append(term)
                 if is_last:

@@ -1,5 +1,7 @@
 """A spec from this month's sample must read next month's."""
 
+from datetime import date, datetime, time
+
 import pytest
 
 from etlgen.diagnostics import EtlgenError
@@ -75,3 +77,25 @@ def test_an_empty_workbook_is_named_as_that(tmp_path):
     (tmp_path / "a.xlsx").touch()
     with pytest.raises(EtlgenError, match="is empty"):
         etlgen("import", tmp_path / "a.xlsx", "-o", tmp_path / "specs")
+
+
+@pytest.mark.parametrize("slip", ["tbd", " "])
+@pytest.mark.parametrize(
+    ("cell", "type_name", "typed"),
+    [
+        (lambda day: date(2026, 1, day), "date", "2026-02-03"),
+        (lambda day: datetime(2026, 1, day, 8, 30), "datetime2", "2026-02-03 08:30:00"),
+        (lambda day: time(8, day), "time", "08:30:00"),
+    ],
+)
+def test_a_text_among_date_cells_brings_no_format(tmp_path, cell, type_name, typed, slip):
+    rows = [["Id", "At"], [0, slip], *([day, cell(day)] for day in range(1, 11))]
+    task = imported_from(tmp_path, {"Data": rows})[0]["LoadBook"]
+    assert (task.columns[1].type.name, task.columns[1].format) == (type_name, None)
+    (path := tmp_path / "book_2026-03.xlsx").write_bytes(saved([["Id", "At"], [1, cell(1)], [2, typed]]))
+    assert by_python(path, task)[:2] == (2, 0)
+
+
+def test_a_date_that_is_typed_as_text_among_date_cells_gives_the_format(tmp_path):
+    rows = [["Id", "At"], [0, "25.01.2026"], *([day, date(2026, 1, day)] for day in range(1, 11))]
+    assert imported_from(tmp_path, {"Data": rows})[0]["LoadBook"].columns[1].format == "dd.MM.yyyy"

@@ -104,9 +104,9 @@ def _propose(values: Values) -> Proposal:
             if reading.type == NUMBER and not misfits and not re.search("[.,]", "".join(values.texts())):
                 break
     first, *others = best.values() or [TEXT]
-    if values.counts and first != TEXT and all(isinstance(text, Moment) for text in values.counts):
-        return Proposal(values, Reading(first.type))
     plain = values.read(first)
+    if first != TEXT and {type(text) for text, value in plain.items() if value is not None} == {Moment}:
+        return Proposal(values, Reading(first.type))  # Any format fits a workbook's dates, so they speak for none.
     if others and any(plain.get(text) and (first.type != NUMBER or re.search("[.,]", text)) for text in values.texts()):
         return Proposal(values, rivals=[first, *others])
     return Proposal(values, rivals=[first]) if merged_pair(values, first) else Proposal(values, first)

@@ -104,6 +104,16 @@ _FOREIGN = {
     "guid": "uniqueidentifier",
     "blob": "varbinary(max)",
     "clob": "nvarchar(max)",
+    **{f"dt_{pipe.lower()}": name for name, (_, pipe) in reversed(_TYPES.items())},
+    "dt_str": "varchar(100)",
+    "dt_wstr": "nvarchar(100)",
+    "dt_bytes": "varbinary(100)",
+    "dt_text": "varchar(max)",
+    "dt_ntext": "nvarchar(max)",
+    "dt_image": "varbinary(max)",
+    "dt_numeric": "decimal(18,2)",
+    "dt_decimal": "decimal(18,2)",
+    "dt_date": "datetime",
 }
 _TYPE = re.compile(r"([a-z][a-z0-9_ ]*?) ?(?:\( ?(max|[0-9]{1,9}) ?(?:, ?([0-9]{1,9}) ?)?\))?")
 

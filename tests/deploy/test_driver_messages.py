@@ -25,6 +25,7 @@ def test_an_error_is_the_servers_text_alone(database_pool, parameters):
         ("", "Encryption not supported on SQL Server.", "To connect without it, set `encrypt: optional`"),
         ("Server=a", "Encryption not supported on SQL Server.", "To connect without it, set Encrypt=no"),
         ("", "TCP Provider: Error code 0x2749", "0x2749. Check the server's name and port"),
+        ("", 'Cannot open database "EtlLog" requested by the login.', "Check that the database exists"),
     ],
 )
 def test_a_failed_connection_gets_its_remedy(monkeypatch, whole_string, error, remedy):

@@ -115,3 +115,13 @@ def test_scripts_are_served_as_scripts_whatever_the_registry_says(client, monkey
     monkeypatch.setattr("mimetypes.guess_type", lambda name: ("text/plain", None))
     with client.get("/static/board.js") as response:
         assert response.mimetype == "text/javascript"
+
+
+def test_a_log_without_the_projects_packages_is_not_called_unreadable(client, log, monkeypatch):
+    rows = log.rows
+    monkeypatch.setattr(
+        log, "rows", lambda doing, sql, *more: [] if "CurrentStatus" in sql else rows(doing, sql, *more)
+    )
+    response = client.get("/")
+    assert response.status_code == 503 and "An adopted package shows once it has run" in response.text
+    assert "No package to show yet" in response.text and "cannot be read" not in response.text

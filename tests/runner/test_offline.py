@@ -182,6 +182,7 @@ def test_a_local_server_is_told_from_another(name):
         ("cases: [{case: a, run: Nightly}, {case: A, run: Nightly}]", "repeats `a`"),
         ("cases: [{case: a, run: Nightly, files: {a.csv: {from: b.csv}}}]", "There is no file"),
         ("cases: [{case: a, run: Nightly, given: {T: rows.csv}}]", "There are no rows here"),
+        ("cases: [{case: a, run: Nightly, sql: DELETE dw.Customer}]", "such as `ConnectionName: ...`"),
         (
             "cases:\n- case: a\n  run: Nightly\n  given:\n    T: |\n      A,B\n      1,2\n      3\n",
             r":8:7: .* 1 fields",

@@ -82,3 +82,13 @@ def test_literals(column_type, fits, does_not):
 )
 def test_literals_at_the_end_of_a_range(column_type, fits, does_not):
     assert [bool(misfit(text, parse_type(column_type))) for text in (fits, does_not)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("DT_WSTR(50)", "nvarchar(100)"), ("DT_I4", "int"), ("DT_CY", "money"), ("DT_DBTIMESTAMP", "datetime")],
+)
+def test_an_ssis_type_gets_its_sql_server_name(typed, meant):
+    with pytest.raises(ValueError, match="is not a SQL Server type") as raised:
+        parse_type(typed)
+    assert str(raised.value).endswith(f"Did you mean `{meant}`?")

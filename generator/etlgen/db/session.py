@@ -54,6 +54,8 @@ def connect_to(text: str, name: str, place: str) -> "mssql_python.Connection":
             reason += " Install a certificate that this machine trusts, or set trust_server_certificate."
         if "TCP Provider" in reason:  # Outside Windows, only a number follows.
             reason = f"{reason.rstrip('.')}. Check the server's name and port, and that it is running."
+        if "cannot open database" in reason.lower():
+            reason += " Check that the database exists, and that the account is a user in it."
         if "encryption not supported" in reason.lower():
             reason += f" To connect without it, set {'Encrypt=no' if override(name) else '`encrypt: optional`'}."
         raise EtlgenError(f"Cannot connect to {name} ({place}): {reason}") from None

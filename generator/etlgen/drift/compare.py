@@ -139,7 +139,8 @@ class _Load:
             actual = table.column(column.source_name)
             if actual is None:
                 used = [each.source_name for each in columns]
-                yield self.missing(table, column.source_name, column.at(), used, "Give its new name as `from`.")
+                hint = "If it was renamed, give its new name as `from`. If it was dropped, take it out of the spec."
+                yield self.missing(table, column.source_name, column.at(), used, hint)
                 continue
             expected, subject = column.source_type or column.type, f"{actual.name} of {place}"
             hint = "Change `type`. To have values that do not fit rejected, keep it and give `source_type`."

@@ -13,7 +13,7 @@ from etlgen.catalog import hex_code
 from etlgen.diagnostics import EtlgenError
 from etlgen.error_text import plain_error
 from etlgen.monitor import charts, review, typed, words
-from etlgen.monitor.board import read_board, read_tile
+from etlgen.monitor.board import NoPackages, read_board, read_tile
 from etlgen.monitor.causes import cause
 from etlgen.monitor.guard import Guard, add_headers
 from etlgen.monitor.log import BadRequest, Log, NotFound
@@ -91,9 +91,11 @@ def _new_app(log: Log, guard: Guard) -> Flask:
 
 
 def _problem_page(error: EtlgenError) -> ResponseReturnValue:
-    status, title = {NotFound: (404, "Not found"), BadRequest: (400, "That did not work")}.get(
-        type(error), (503, "The log cannot be read")
-    )
+    status, title = {
+        NotFound: (404, "Not found"),
+        BadRequest: (400, "That did not work"),
+        NoPackages: (503, "No package to show yet"),
+    }.get(type(error), (503, "The log cannot be read"))
     return render_template("problem.html", title=title, message=str(error), is_down=status == 503), status
 
 

@@ -79,12 +79,16 @@ class Board:
         return {name: tiles for name, tiles in sections.items() if tiles}
 
 
+class NoPackages(EtlgenError):
+    """The log answers, but knows nothing of the project. A wrong log looks the same, so it is no healthy state."""
+
+
 def read_board(log: Log) -> Board:
     board = _read(log, _STATUS, [log.project])
     if not board.tiles:
-        raise EtlgenError(
-            f"The log holds no package of the project {log.project}. Run etlgen deploy. "
-            "An adopted package shows once it has run."
+        raise NoPackages(
+            f"The log holds no package of the project {log.project}. An adopted package shows once it has run, "
+            "and one that is built from a spec after `etlgen deploy`."
         )
     return board
 

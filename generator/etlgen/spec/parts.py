@@ -32,7 +32,7 @@ from etlgen.spec.shapes import (
     Unreadable,
     either,
 )
-from etlgen.spec.values import NULL_WORD, PASSWORD_REMEDY, SECRET_WORDS, Form, NullWord, SqlName
+from etlgen.spec.values import NULL_WORD, PASSWORD_REMEDY, SECRET_WORDS, ConnectionName, Form, NullWord, SqlName
 from etlgen.spec.yamlfile import Node, Pairs, Scalar
 from etlgen.sqltypes import SqlType
 
@@ -328,6 +328,8 @@ def shape_of(annotation: Any) -> Shape:
             return Declarations(key, part_of(arguments[1]))
         if arguments[1] == SqlName:
             return MapOf(key, shape_of(SqlName), example="OurColumn: TheirColumn")
+        if arguments[0] == ConnectionName:
+            return MapOf(key, shape_of(arguments[1]), example="ConnectionName: ...")
         return MapOf(key, shape_of(arguments[1]))
     if annotation in _SPECIAL:
         return _SPECIAL[annotation]

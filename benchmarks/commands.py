@@ -168,7 +168,8 @@ class Bench:
             self.time(size, [COLD], 3 * runs, **{EMPTY: self.empty_program})
         else:
             self.time(size, [COLD], runs, **{FLOOR: partial(_floor, folder)})
-        self.time(size, [*ON_SPECS[1:], *ON_SOURCES], runs)
+        self.time(size, ON_SPECS[1:2], self.runs)  # The first run after the large builds is slower than the rest.
+        self.time(size, [*ON_SPECS[2:], *ON_SOURCES], runs)
 
     def style(self, size: Size, *, both: bool) -> None:
         synthetic.write_project(self.folder(size) / "specs", size.count, seed=2)

@@ -83,9 +83,8 @@ class Server:
                 # Only to spare the disk, so a server that refuses it does no harm.
                 master.send(f"ALTER DATABASE {sql_name(name)} SET RECOVERY SIMPLE;")
         except ServerError as error:
-            raise EtlgenError(
-                f"Cannot create a scratch database on {self.name}: {error} The login needs the role dbcreator."
-            ) from None
+            remedy = " The login needs the role dbcreator." if "permission" in str(error).lower() else ""
+            raise EtlgenError(f"Cannot create a scratch database on {self.name}: {error}{remedy}") from None
 
     def drop(self, name: str) -> None:
         """A query window or the monitor may still be in it, and the server lets go of a session a moment late."""

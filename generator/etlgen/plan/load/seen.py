@@ -16,8 +16,9 @@ from etlgen.plan.load.sources.base import Source
 from etlgen.plan.load.sources.query import UNFIT, UNFIT_TYPE
 from etlgen.plan.load.watermark import Mark
 from etlgen.quoting import sql_name
+from etlgen.tsql.lexer import STRING
 
-_LITERAL = re.compile(r"\s*(N?'([^']|'')*'|-?\d+)\s*")
+_LITERAL = re.compile(rf"\s*(N?{STRING}|-?\d+)\s*")
 
 
 class SeenRows(NamedTuple):
